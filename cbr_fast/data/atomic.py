@@ -1,0 +1,22 @@
+"""Files that are either whole or absent."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yields a scratch path to write to, which takes the place of ``path`` once the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # No reader takes this suffix, so what a killed process leaves never passes for a result.
+    scratch = path.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

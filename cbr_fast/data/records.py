@@ -1,0 +1,46 @@
+"""Annotations and results in memory, whatever file they came from. All times are in seconds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cbr_fast.data.timebase import Timing
+
+
+@dataclass(frozen=True)
+class VideoAnnotations:
+    segments: np.ndarray  # (N, 2) float64
+    labels: np.ndarray  # (N,) int64 into Annotations.classes
+    subset: str | None = None
+    duration: float | None = None
+    fps: float | None = None
+    ambiguous: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # neither action nor background
+
+
+@dataclass(frozen=True)
+class Annotations:
+    videos: dict[str, VideoAnnotations]
+    classes: tuple[str, ...]
+    class_ids: dict[str, int] = field(default_factory=dict)  # THUMOS-14's result files give these numbers
+
+
+@dataclass(frozen=True)
+class Results:
+    """Detections or proposals of many videos, one row each. A video with no rows still has its name here."""
+
+    video_names: tuple[str, ...]
+    classes: tuple[str, ...]
+    videos: np.ndarray  # (N,) int64 into video_names
+    segments: np.ndarray  # (N, 2) float64
+    scores: np.ndarray  # (N,) float64
+    labels: np.ndarray  # (N,) int64 into classes
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What ``cbr extract`` stores beside the rows of a video."""
+
+    timing: Timing
+    duration: float
+    encoder: dict[str, Any]  # JSON values from which the same encoder can be built again

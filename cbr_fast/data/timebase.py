@@ -1,0 +1,59 @@
+"""Conversion between units (feature rows) and seconds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbr_fast.errors import InputError
+
+
+@dataclass(frozen=True)
+class TimeBase:
+    """One video's clock: ``seconds = offset + unit * step``, where row k covers units ``[k, k + 1)``."""
+
+    step: float
+    offset: float = 0.0
+
+    def to_seconds(self, units: np.ndarray) -> np.ndarray:
+        return self.offset + np.asarray(units, dtype=np.float64) * self.step
+
+    def to_units(self, seconds: np.ndarray) -> np.ndarray:
+        return (np.asarray(seconds, dtype=np.float64) - self.offset) / self.step
+
+    def duration(self, rows: int) -> float:
+        """Seconds of video that ``rows`` rows were made from; the last row overhangs as the first does."""
+        return rows * self.step + 2 * self.offset
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How rows were cut from videos: ``rate`` rows a second, or ``window`` frames every ``stride`` frames."""
+
+    rate: float | None = None
+    stride: float | None = None
+    window: float | None = None
+    fps: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not (math.isfinite(value) and value > 0):
+                raise InputError(f"--{name} must be a positive number, got {value}.")
+        if (self.rate is None) == (self.stride is None):
+            raise InputError("Give either --rate (rows a second) or --stride (frames between rows).")
+        if self.rate is not None and (self.window is not None or self.fps is not None):
+            raise InputError("--window and --fps count frames, so they go with --stride, not with --rate.")
+
+    def time_base(self, video_fps: float | None = None) -> TimeBase:
+        """The clock of one video. ``video_fps`` is used when the timing has no ``fps`` of its own."""
+        if self.stride is None:
+            assert self.rate is not None
+            return TimeBase(1 / self.rate)
+        fps = self.fps or video_fps
+        if fps is None:
+            raise InputError(
+                f"Rows are {self.stride:g} frames apart, but the frame rate is unknown. "
+                "Give --fps, or annotations that hold each video's fps."
+            )
+        window = self.window or self.stride
+        return TimeBase(self.stride / fps, (window - self.stride) / (2 * fps))
