@@ -1,0 +1,78 @@
+"""Mean average precision for training loops."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr_fast.errors import InputError
+from cbr_fast.metrics.matching import Rows, check_protocol, checked_thresholds
+from cbr_fast.metrics.paired import Paired
+from cbr_fast.metrics.precision import DETECTION_THRESHOLDS, DetectionScore, score_paired
+
+
+class MeanAveragePrecision:
+    """Collects one video for each ``update``, and scores them all at ``compute``."""
+
+    def __init__(
+        self, thresholds: Sequence[float] = DETECTION_THRESHOLDS, protocol: str = "activitynet"
+    ) -> None:
+        check_protocol(protocol)
+        self.thresholds = checked_thresholds(thresholds)
+        self.protocol = protocol
+        self._videos: list[tuple[Rows, Rows, Rows]] = []
+
+    def update(
+        self,
+        segments: Any,
+        scores: Any,
+        labels: Any,
+        truth_segments: Any,
+        truth_labels: Any,
+        ambiguous: Any = (),
+    ) -> None:
+        """Adds one video. Takes tensors on any device, arrays or lists, and copies them.
+
+        Args:
+            segments, scores, labels: the detections, shaped (N, 2), (N,) and (N,). Labels are any integers.
+            truth_segments, truth_labels: the video's actions, (M, 2) and (M,), in the same unit of time.
+            ambiguous: (K, 2) stretches where ``thumos14`` ignores false detections.
+        """
+        self._videos.append(
+            (
+                _video_rows("detections", segments, labels, scores),
+                _video_rows("truths", truth_segments, truth_labels),
+                _video_rows("ambiguous segments", ambiguous),
+            )
+        )
+
+    def compute(self) -> DetectionScore:
+        """Scores everything since the last ``reset``. Classes are named by their numbers."""
+        if not any(len(truths) for _, truths, _ in self._videos):
+            raise InputError("There is nothing to score against: no update() has given a true segment.")
+        # Video ids break ties, so they come from content: a shuffled loader gives the same figure.
+        videos = sorted(self._videos, key=lambda video: [c.tobytes() for rows in video for c in rows.columns])
+        detections, truths, ambiguous = (_joined(parts) for parts in zip(*videos, strict=True))
+        labels = np.union1d(detections.labels, truths.labels)
+        for rows in (detections, truths):
+            rows.labels = np.searchsorted(labels, rows.labels)
+        paired = Paired(
+            tuple(map(str, range(len(videos)))), tuple(map(str, labels)), detections, truths, ambiguous
+        )
+        return score_paired(paired, self.thresholds, self.protocol)
+
+    def reset(self) -> None:
+        self._videos.clear()
+
+
+def _video_rows(name: str, *columns: Any) -> Rows:
+    # Tensors are told by their methods, so that scoring files never imports torch.
+    segments, *rest = (
+        np.array(c.detach().cpu().double().numpy() if hasattr(c, "detach") else c) for c in columns
+    )
+    return Rows(np.zeros(segments.shape[:1], np.int64), segments, *rest, name=name)
+
+
+def _joined(videos: Sequence[Rows]) -> Rows:
+    _, labels, segments, scores = map(np.concatenate, zip(*(rows.columns for rows in videos), strict=True))
+    return Rows(np.repeat(np.arange(len(videos)), [len(rows) for rows in videos]), segments, labels, scores)

@@ -1,0 +1,60 @@
+"""Mean average precision of labelled detections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbr_fast.data.records import Annotations, Results
+from cbr_fast.metrics.matching import checked_thresholds, match_detections
+from cbr_fast.metrics.paired import Paired, pair
+
+DETECTION_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
+
+
+@dataclass(frozen=True)
+class DetectionScore:
+    """All figures are fractions. The means cover the classes that have truth."""
+
+    protocol: str
+    average: float
+    by_threshold: dict[float, float]
+    by_class: dict[str, dict[float, float]]
+    detection_count: int
+    truth_count: int
+    reversed_count: int  # detections that end before they start
+    classes_without_truth: tuple[str, ...]  # detected, but left out of the means
+
+
+def mean_average_precision(
+    results: Results,
+    annotations: Annotations,
+    thresholds: Sequence[float] = DETECTION_THRESHOLDS,
+    protocol: str = "activitynet",
+) -> DetectionScore:
+    """Scores ``results`` at each tIoU threshold. The order of the rows has no effect, even if scores tie."""
+    return score_paired(pair(results, annotations), thresholds, protocol)
+
+
+def score_paired(paired: Paired, thresholds: Sequence[float], protocol: str) -> DetectionScore:
+    thresholds = checked_thresholds(thresholds)
+    detections, classes = paired.detections, paired.classes
+    precision = match_detections(
+        detections, paired.truths, thresholds, len(classes), protocol, paired.ambiguous
+    ).average_precision
+    has_truth = ~np.isnan(precision[0])
+    detected = np.bincount(detections.labels, minlength=len(classes)) > 0
+    means = np.sort(precision[:, has_truth]).mean(axis=1)  # sorted, so that the classes' order moves no bit
+    return DetectionScore(
+        protocol=protocol,
+        average=float(means.mean()),
+        by_threshold=dict(zip(thresholds, means.tolist(), strict=True)),
+        by_class={
+            classes[label]: dict(zip(thresholds, precision[:, label].tolist(), strict=True))
+            for label in np.flatnonzero(has_truth)
+        },
+        detection_count=len(detections),
+        truth_count=len(paired.truths),
+        reversed_count=detections.reversed_count,
+        classes_without_truth=tuple(classes[label] for label in np.flatnonzero(detected & ~has_truth)),
+    )
