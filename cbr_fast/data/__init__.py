@@ -1,1 +1,35 @@
 """File formats and the time base: the only package that knows how files are laid out."""
+
+from cbr_fast.data.annotations import read_annotations
+from cbr_fast.data.dataset import Dataset, LabelledVideo, load_dataset
+from cbr_fast.data.features.extracted import write_features
+from cbr_fast.data.features.opening import open_features
+from cbr_fast.data.features.sources import FeatureSet, FeatureSource, Layout
+from cbr_fast.data.names import align_results, match_videos
+from cbr_fast.data.records import Annotations, Provenance, Results, VideoAnnotations
+from cbr_fast.data.results.read import read_results
+from cbr_fast.data.results.write import check_results_path, write_results
+from cbr_fast.data.timebase import TimeBase, Timing
+
+__all__ = [
+    "Annotations",
+    "Dataset",
+    "FeatureSet",
+    "FeatureSource",
+    "LabelledVideo",
+    "Layout",
+    "Provenance",
+    "Results",
+    "TimeBase",
+    "Timing",
+    "VideoAnnotations",
+    "align_results",
+    "check_results_path",
+    "load_dataset",
+    "match_videos",
+    "open_features",
+    "read_annotations",
+    "read_results",
+    "write_features",
+    "write_results",
+]

@@ -23,6 +23,7 @@ class Annotations:
     videos: dict[str, VideoAnnotations]
     classes: tuple[str, ...]
     class_ids: dict[str, int] = field(default_factory=dict)  # THUMOS-14's result files give these numbers
+    other_videos: frozenset[str] = frozenset()  # in the file, but outside the chosen subset
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+import argparse
+import math
+from pathlib import Path
+
+from cbr_fast.data import Timing
+from cbr_fast.errors import InputError
+
+
+def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "time", "how rows were cut from videos; `cbr extract` stores this itself"
+    )
+    group.add_argument("--rate", type=float, metavar="ROWS", help="rows a second")
+    group.add_argument(
+        "--stride", type=float, metavar="FRAMES", help="frames between rows, instead of --rate"
+    )
+    group.add_argument(
+        "--window", type=float, metavar="FRAMES", help="frames a row covers (default: the stride)"
+    )
+    group.add_argument(
+        "--fps",
+        type=float,
+        help="frames a second (default: from the annotations), and lines a second of frame-wise label files",
+    )
+
+
+def timing_from(arguments: argparse.Namespace) -> Timing | None:
+    """None without --rate and --stride. Unless it goes with --stride, --fps is left to the caller."""
+    if arguments.fps is not None and not 0 < arguments.fps < math.inf:
+        raise InputError(f"--fps must be a positive number, got {arguments.fps}.")
+    if arguments.rate is None and arguments.stride is None:
+        if arguments.window is not None:
+            raise InputError("--window goes with --stride (frames between rows).")
+        return None
+    fps = None if arguments.stride is None else arguments.fps
+    return Timing(arguments.rate, arguments.stride, arguments.window, fps)
+
+
+def add_layout_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--layout",
+        type=str.upper,
+        choices=("TD", "DT"),
+        help="whether time is the first axis of the features or the second (default: told from their shapes)",
+    )
+
+
+def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--features",
+        type=Path,
+        nargs="+",
+        required=True,
+        metavar="DIR",
+        help="folders or files of features; those with the same videos are joined as streams",
+    )
+    parser.add_argument(
+        "--annotations", type=Path, required=True, metavar="FILE", help="JSON, CSV, or a folder of text files"
+    )
+    parser.add_argument("--subset", metavar="NAME", help="use only this subset of the annotations")
+    add_layout_argument(parser)
+    add_timing_arguments(parser)

@@ -1,0 +1,52 @@
+"""ActivityNet's JSON, with the variants of ActionFormer, OpenTAD and BMN."""
+
+from pathlib import Path
+from typing import Any
+
+from cbr_fast.data.annotations.builder import AnnotationBuilder
+from cbr_fast.data.messages import Problems, quoted
+from cbr_fast.data.text import as_name, as_number, as_segment, read_json
+from cbr_fast.errors import InputError
+
+
+def read_activitynet(path: Path, builder: AnnotationBuilder) -> None:
+    document = read_json(path)
+    database = document.get("database", document) if isinstance(document, dict) else None
+    if not isinstance(database, dict) or not any(
+        isinstance(video, dict) and "annotations" in video for video in database.values()
+    ):
+        raise InputError(
+            f'{path} holds no annotations. Expected {{"database": {{VIDEO: {{"annotations": '
+            f'[{{"segment": [start, end], "label": NAME}}]}}}}}}, got {quoted(document)}.'
+        )
+    problems = Problems()
+    for name, video in database.items():
+        with problems.gather():
+            _read_video(as_name(name, "video", str(path)), video, f"{path}, video {quoted(name)}", builder)
+    problems.raise_any()
+
+
+def _read_video(name: str, video: Any, where: str, builder: AnnotationBuilder) -> None:
+    # Test videos come without labels, but any other list here is probably the actions under a wrong key.
+    actions = video.get("annotations") if isinstance(video, dict) else video
+    if isinstance(video, dict) and actions is None and not any(isinstance(v, list) for v in video.values()):
+        actions = []
+    if not isinstance(video, dict) or not isinstance(actions, list):
+        raise InputError(f'{where}: expected an object with a list of "annotations", got {quoted(video)}.')
+    duration = _first_number(video, where, "duration", "duration_second")
+    frames = _first_number(video, where, "frame", "duration_frame")
+    fps = _first_number(video, where, "fps") or (frames / duration if frames and duration else None)
+    subset = as_name(video["subset"], "subset", where).strip() if video.get("subset") else None
+    builder.add_video(name, where, subset=subset, duration=duration, fps=fps)
+    for number, action in enumerate(actions, 1):
+        here = f"{where}, annotation {number}"
+        segment = as_segment(action, here)
+        label_id = action.get("label_id")
+        label = as_name(action.get("label", label_id), "label", here).strip()
+        builder.add_class(label, label_id if type(label_id) is int else None)
+        builder.add_action(name, segment, label)
+
+
+def _first_number(video: dict[str, Any], where: str, *keys: str) -> float | None:
+    """Converters write 0, null or nothing for what they do not know."""
+    return next((as_number(video[key], key, where) for key in keys if video.get(key)), None)

@@ -1,0 +1,74 @@
+"""Collects what a reader finds, in any order, into ``Annotations``."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cbr_fast.data.messages import quoted
+from cbr_fast.data.records import Annotations, VideoAnnotations
+from cbr_fast.errors import InputError
+
+
+@dataclass
+class _Video:
+    facts: dict[str, Any] = field(default_factory=dict)
+    segments: list[tuple[float, float]] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    ambiguous: list[tuple[float, float]] = field(default_factory=list)
+
+
+class AnnotationBuilder:
+    def __init__(self) -> None:
+        self._videos: defaultdict[str, _Video] = defaultdict(_Video)
+        self._classes: set[str] = set()
+        self._ids: dict[str, int] = {}
+
+    def add_video(self, name: str, where: str, **facts: str | float | None) -> None:
+        """``facts`` are any of subset, duration and fps. A video may be added again with the same facts."""
+        known = self._videos[name].facts
+        for fact, value in facts.items():
+            if value is None:
+                continue
+            if isinstance(value, float) and not 0 < value < np.inf:
+                raise InputError(f"{where}: the {fact} must be a positive number, got {value:g}.")
+            if str(known.setdefault(fact, value)).casefold() != str(value).casefold():
+                raise InputError(
+                    f"{where}: video {quoted(name)} has the {fact} {quoted(value)} here "
+                    f"and {quoted(known[fact])} earlier."
+                )
+
+    def add_class(self, label: str, number: int | None = None) -> None:
+        if not _is_ambiguous(label):
+            self._classes.add(label)
+            if number is not None:
+                self._ids.setdefault(label, number)
+
+    def add_action(self, name: str, segment: tuple[float, float], label: str) -> None:
+        video = self._videos[name]
+        if _is_ambiguous(label):
+            video.ambiguous.append(segment)
+        else:
+            self._classes.add(label)
+            video.segments.append(segment)
+            video.labels.append(label)
+
+    def build(self) -> Annotations:
+        ids = self._ids if len(set(self._ids.values())) == len(self._ids) else {}
+        classes = tuple(sorted(self._classes, key=lambda label: (label not in ids, ids.get(label), label)))
+        index = {label: position for position, label in enumerate(classes)}
+        videos = {
+            name: VideoAnnotations(
+                segments=np.array(video.segments, dtype=np.float64).reshape(-1, 2),
+                labels=np.array([index[label] for label in video.labels], dtype=np.int64),
+                ambiguous=np.array(video.ambiguous, dtype=np.float64).reshape(-1, 2),
+                **video.facts,
+            )
+            for name, video in self._videos.items()
+        }
+        return Annotations(videos, classes, ids)
+
+
+def _is_ambiguous(label: str) -> bool:
+    return label.casefold() == "ambiguous"

@@ -1,0 +1,1 @@
+"""Feature files of any layout, opened as one set."""

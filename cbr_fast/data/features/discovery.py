@@ -1,0 +1,145 @@
+"""Finds the arrays under the paths that a user gives, and the video that each belongs to."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+from cbr_fast.data.features import binary
+from cbr_fast.data.features.delimited import list_delimited
+from cbr_fast.data.features.sources import StoredArray, reading
+from cbr_fast.data.features.units import UNIT_FILE, join_units
+from cbr_fast.data.messages import Problems, quoted, some_names
+from cbr_fast.data.tables import find_header
+from cbr_fast.data.text import read_text, visible_entries
+from cbr_fast.errors import InputError
+
+STREAM_WORDS = ("rgb", "flow", "audio", "depth", "pose")  # in the order in which they are joined
+Named = list[tuple[str, StoredArray]]
+
+_LISTERS = {
+    ".npy": binary.list_npy,
+    ".npz": binary.list_npz,
+    ".safetensors": binary.list_safetensors,
+    ".pt": binary.list_torch,
+    ".pth": binary.list_torch,
+    ".h5": binary.list_hdf5,
+    ".hdf5": binary.list_hdf5,
+    ".csv": list_delimited,
+    ".tsv": list_delimited,
+}
+_FEATURE_KEYS = ("feats", "features", "feature", "feat", "embeddings", "data", "arr_0")
+_SIDE_FILE = re.compile(r"(.+)_(?:fps|timestamps_ms)\.npy")  # video_features writes these beside the rows
+_HOW_TO_SAVE = f"Features are read from {', '.join(_LISTERS)} files; nothing is unpickled."
+
+
+def find_arrays(inputs: list[Path], problems: Problems) -> dict[Path, Named]:
+    """The arrays of each place that could be a stream: a folder, or a file that holds many videos."""
+    places: defaultdict[Path, Named] = defaultdict(list)
+    units: defaultdict[tuple[Path, str], list[tuple[int, int, Path]]] = defaultdict(list)
+    files: dict[Path, Path] = {}
+    for path in inputs:
+        with problems.gather(), reading(path):
+            files |= {file.absolute(): file for file in _feature_files(path)}
+    for absolute, file in files.items():
+        if unit := UNIT_FILE.fullmatch(file.name):
+            units[absolute.parent, unit["video"]].append((int(unit["start"]), int(unit["end"]), file))
+            continue
+        with problems.gather(), reading(file):
+            arrays = _matrices(file)
+            if own := _one_video(
+                file.stem, arrays, any_key=_LISTERS[file.suffix.lower()] != binary.list_hdf5
+            ):
+                places[absolute.parent] += own
+            else:
+                places[absolute] += _many_videos(file, arrays)
+    for (folder, video), video_units in units.items():
+        with problems.gather():
+            places[folder].append((video, join_units(video, video_units)))
+    return places
+
+
+def _feature_files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    if not path.is_dir():
+        if path.suffix.lower() not in _LISTERS:
+            raise InputError(f"{path} is not a feature file. {_HOW_TO_SAVE}")
+        return [] if _is_side_file(path) else [path]
+    files = _files_in(path) or [
+        file for sub in visible_entries(path) if sub.is_dir() for file in _files_in(sub)
+    ]
+    if not files:
+        raise InputError(f"{path} holds no feature files. {_HOW_TO_SAVE}")
+    return files
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = (entry for entry in visible_entries(folder) if entry.suffix.lower() in _LISTERS)
+    return [
+        file for file in files if not file.is_dir() and not _is_side_file(file) and not _lists_segments(file)
+    ]
+
+
+def _is_side_file(path: Path) -> bool:
+    match = _SIDE_FILE.fullmatch(path.name)
+    return match is not None and any(
+        path.with_name(f"{match[1]}_{word}.npy").exists() for word in STREAM_WORDS
+    )
+
+
+def _lists_segments(path: Path) -> bool:
+    """Annotations and results are often kept in the features' folder."""
+    return _LISTERS[path.suffix.lower()] is list_delimited and find_header(path, read_text(path)) is not None
+
+
+def _matrices(path: Path) -> binary.Arrays:
+    """The file's two-dimensional arrays; spare axes of length 1, as in (T, 1, D), do not count."""
+    arrays = _LISTERS[path.suffix.lower()](path)
+    matrices = {}
+    for key, array in arrays.items():
+        shape = list(array.shape)
+        while len(shape) > 2 and 1 in shape:
+            del shape[max(axis for axis, length in enumerate(shape) if length == 1)]
+        if len(shape) == 2:
+            if min(shape) < 1:
+                raise InputError(
+                    f"{path} holds no values: {quoted(key or path.stem)} has the shape {array.shape}."
+                )
+            matrices[key] = replace(array, shape=tuple(shape))
+    if not matrices:
+        found = (
+            ", ".join(quoted(array.shape) for array in list(arrays.values())[:3])
+            or "no array of real numbers"
+        )
+        raise InputError(f"{path} must hold an array of the shape (rows, width), but has {found}.")
+    return matrices
+
+
+def _one_video(name: str, arrays: binary.Arrays, any_key: bool) -> Named:
+    """The arrays as the streams of one video, or nothing if their keys seem to name videos."""
+    if all(key.casefold() in STREAM_WORDS for key in arrays):
+        return [(f"{name}_{key}", array) for key, array in arrays.items()]
+    if key := next((key for key in _FEATURE_KEYS if key in arrays), None):
+        if "arr_1" in arrays:
+            raise InputError(
+                f"{arrays[key].path} holds several unnamed arrays. Save the features as 'feats'."
+            )
+        return [(name, arrays[key])]
+    return [(name, array) for array in arrays.values() if any_key and len(arrays) == 1]
+
+
+def _many_videos(path: Path, arrays: binary.Arrays) -> Named:
+    groups: defaultdict[str, binary.Arrays] = defaultdict(dict)
+    for key, array in arrays.items():
+        video, _, inner_key = key.partition("/")
+        groups[video][inner_key] = array
+    found = []
+    for video, group in groups.items():
+        if not (streams := _one_video(video, group, any_key=True)):
+            raise InputError(
+                f"{path}: cannot tell which of {some_names(group)} holds the features of {quoted(video)}. "
+                "Key the arrays by video, or call the right one 'features'."
+            )
+        found += streams
+    return found

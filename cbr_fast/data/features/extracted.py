@@ -1,0 +1,51 @@
+"""The files that ``cbr extract`` writes: rows, and how they were made."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import save_file
+
+from cbr_fast.data.atomic import atomic_path
+from cbr_fast.data.records import Provenance
+from cbr_fast.data.timebase import Timing
+from cbr_fast.errors import InputError
+
+FORMAT_VERSION = 1
+_KEY = "cbr_fast.features"
+
+
+def write_features(path: str | Path, values: np.ndarray, provenance: Provenance) -> None:
+    """Stores one video's (T, D) rows as ``path``, which should be ``<video>.safetensors``."""
+    if values.ndim != 2:
+        raise InputError(f"Features must have the shape (rows, width), got {values.shape}.")
+    # One key, as safetensors writes several in a random order and equal features would differ in their bytes.
+    metadata = {_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(provenance)})}
+    with atomic_path(Path(path)) as scratch:
+        try:
+            save_file({"features": np.ascontiguousarray(values)}, scratch, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from error
+
+
+def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:
+    if _KEY not in metadata:
+        return None
+    try:
+        record = json.loads(metadata[_KEY])
+        version = int(record["format_version"])
+        if version <= FORMAT_VERSION:
+            provenance = Provenance(
+                Timing(**record["timing"]), float(record["duration"]), dict(record["encoder"])
+            )
+            if not 0 <= provenance.duration < math.inf:
+                raise ValueError("impossible duration")
+            return provenance
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The metadata of {path} is damaged. Extract its features again.") from error
+    raise InputError(
+        f"{path} has format version {version}, and this cbr-fast reads up to {FORMAT_VERSION}. Upgrade cbr-fast."
+    )

@@ -1,0 +1,53 @@
+"""The CBR authors' folders: one vector a file, named ``<video>.mp4_<first frame>_<end frame>.npy``."""
+
+import re
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from cbr_fast.data.features.binary import list_npy
+from cbr_fast.data.features.sources import StoredArray, reading
+from cbr_fast.data.messages import quoted
+from cbr_fast.errors import InputError
+
+UNIT_FILE = re.compile(
+    r"(?P<video>.+?)(?:\.mp4_(?=\d+_)|(?:\.mp4)?_(?=\d+\.0_))(?P<start>\d+)(?:\.0)?_(?P<end>\d+)(?:\.0)?\.npy"
+)
+
+
+def join_units(video: str, units: list[tuple[int, int, Path]]) -> StoredArray:
+    """``units`` are the first frame, end frame and file of each of the video's units."""
+    units = sorted(units)
+    first_start, first_end, first = units[0]
+    stride = min([first_end - first_start, *(b[0] - a[0] for a, b in pairwise(units))])
+    for row, (start, _, path) in enumerate(units):
+        expected = min(first_start, 1) + row * stride  # frames count from 0 or from 1
+        if start != expected or stride <= 0:
+            raise InputError(
+                f"Video {quoted(video)} has a gap or an overlap among its units: expected one from frame "
+                f"{expected}, found {path}."
+            )
+    files = [path for _, _, path in units]
+    return StoredArray(first, (len(files), len(_vector(first))), partial(_stack, files), rows_first=True)
+
+
+def _vector(path: Path) -> np.ndarray:
+    with reading(path):
+        vector = np.array(list_npy(path)[""].load(), copy=True).squeeze()
+    if vector.ndim != 1:
+        raise InputError(
+            f"{path} is named as one unit, but has the shape {vector.shape} instead of a vector's."
+        )
+    return vector
+
+
+def _stack(files: list[Path]) -> np.ndarray:
+    vectors = [_vector(path) for path in files]
+    for path, vector in zip(files, vectors, strict=True):
+        if len(vector) != len(vectors[0]):
+            raise InputError(
+                f"{path} has {len(vector)} values, where the video's first unit has {len(vectors[0])}."
+            )
+    return np.stack(vectors)

@@ -1,0 +1,152 @@
+"""Tables of segments: finding the delimiter and the header, and keeping names as text in spreadsheets."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from cbr_fast.data.messages import quoted
+from cbr_fast.data.numbers import Numbers, looks_numeric
+from cbr_fast.errors import InputError
+
+DELIMITERS = "\t;,|"
+HEADER_SEARCH_ROWS = 30
+
+_TIME_UNITS = ("", "s", "sec", "secs", "second", "seconds")
+
+
+def _time_headings(*words: str) -> tuple[str, ...]:
+    forms = ("{}", "{}time", "{}timestamp", "t{}", "time{}", "segment{}")
+    return tuple(form.format(word) + unit for word in words for form in forms for unit in _TIME_UNITS)
+
+
+# Headings in lower case, without spaces or punctuation. Where a table has several, the earliest wins.
+HEADINGS = {
+    "video": (
+        "video",
+        "videoid",
+        "videoname",
+        "videofile",
+        "videopath",
+        "filename",
+        "file",
+        "episode",
+        "clip",
+    ),
+    "start": _time_headings("start", "begin", "onset", "from"),
+    "end": _time_headings("end", "stop", "offset", "to"),
+    "label": (
+        "label",
+        "labelname",
+        "classname",
+        "class",
+        "action",
+        "activity",
+        "category",
+        "verbclass",
+        "verb",
+    ),
+    "score": ("score", "confidence"),
+    "subset": ("subset", "split"),
+    "duration": ("videoduration",),  # a bare "duration" is as often the action's
+    "fps": ("fps", "framerate"),
+}
+_REQUIRED = ("video", "start", "end")
+_NUMERIC_COLUMNS = ("start", "end", "score", "duration", "fps")
+_FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+
+
+def protect(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unprotect(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: dict[str, str]  # each column of HEADINGS that is there -> the file's word for it
+    rows: list[tuple[str, dict[str, str]]]  # where the row is, and its cell in each of those columns
+    numbers: Numbers
+
+
+def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with the lines on which they start."""
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}. Check the quotation marks from there on.") from error
+
+
+def _columns(header: list[str]) -> dict[str, int]:
+    words = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+    columns = {}
+    for column, headings in HEADINGS.items():
+        if heading := next((heading for heading in headings if heading in words), None):
+            columns[column] = words.index(heading)
+    return columns
+
+
+def find_header(path: Path, text: str) -> tuple[str, int, list[str]] | None:
+    """The delimiter, line and cells of the first row that names a video, a start and an end."""
+    for delimiter in DELIMITERS:
+        for line, cells in islice(split_rows(path, text[: 2**16], delimiter, False), HEADER_SEARCH_ROWS):
+            if all(column in _columns(cells) for column in _REQUIRED):
+                return delimiter, line, cells
+    return None
+
+
+def read_table(path: Path, text: str) -> Table:
+    if found := find_header(path, text):
+        delimiter, header_line, header = found
+    else:
+        (delimiter, header), header_line = _implied_header(path, text), 0
+    columns = _columns(header)
+    for index in columns.values():
+        if header.count(header[index]) > 1:
+            raise InputError(f"{path}: two columns are headed {quoted(header[index])}. Rename one of them.")
+    rows = []
+    for line, cells in split_rows(path, text, delimiter):
+        if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
+            continue
+        where = f"{path}, line {line}"
+        if header_line and any(cells[len(header) :]):
+            raise InputError(
+                f"{where}: {len(cells)} cells under {len(header)} headings. "
+                f"Put quotation marks around any value that holds {delimiter!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+        rows.append((where, {column: unprotect(cells[index]) for column, index in columns.items()}))
+    numeric = (row[column] for _, row in rows for column in _NUMERIC_COLUMNS if column in row)
+    return Table(
+        {column: header[index] for column, index in columns.items()}, rows, Numbers(numeric, delimiter)
+    )
+
+
+def _implied_header(path: Path, text: str) -> tuple[str, list[str]]:
+    """Without a header, the place of the one word among the numbers tells a plain table from TVSeries'."""
+    for delimiter in DELIMITERS:
+        _, cells = next(split_rows(path, text[: 2**16], delimiter, False), (0, []))
+        numeric = [looks_numeric(cell) for cell in cells[1:4]]
+        if numeric == [True, True, False] and not any(cells[4:]):
+            return delimiter, ["video", "start", "end", "label"]
+        if numeric == [False, True, True]:
+            return delimiter, ["video", "label", "start", "end"]
+    raise InputError(
+        f"{path} has no header that names the columns video, start and end; it begins "
+        f"{quoted(text.lstrip()[:200].splitlines()[0]) if text.strip() else 'and ends with nothing'}. "
+        "Give it a first line such as video,start,end,label, with times in seconds or as H:MM:SS.ff."
+    )

@@ -1,0 +1,83 @@
+"""Text and JSON files, and the names and numbers in them."""
+
+import json
+import math
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from cbr_fast.data.messages import quoted
+from cbr_fast.errors import InputError
+
+MAX_TEXT_BYTES = 256 * 2**20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """The folder's entries in order of name, without hidden ones such as macOS's ``._clip.npy``."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is larger than the {MAX_TEXT_BYTES >> 20} MiB limit for text files.")
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES)
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
+        ) from error
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers from 1."""
+    lines = enumerate(re.split(r"\r\n?|\n", text), 1)
+    return [(number, line.strip()) for number, line in lines if line.strip()]
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be read as JSON.") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):  # json would keep the last and lose the others in silence
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {quoted(key)} appears twice in one object")
+    return entries
+
+
+def as_number(value: Any, what: str, where: str) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"{where}: the {what} must be a finite number, got {quoted(value)}.")
+    return number
+
+
+def as_name(value: Any, what: str, where: str) -> str:
+    if type(value) not in (str, int) or not str(value).strip() or _SURROGATE.search(str(value)):
+        raise InputError(f"{where}: the {what} must be a name, got {quoted(value)}.")
+    return str(value)
+
+
+def as_segment(entry: Any, where: str) -> tuple[float, float]:
+    """The bounds of a JSON entry such as ``{"segment": [1.5, 4.0], ...}``."""
+    segment = entry.get("segment") if isinstance(entry, dict) else None
+    if not isinstance(segment, list) or len(segment) != 2:
+        raise InputError(f'{where}: expected "segment": [start, end], got {quoted(entry)}.')
+    return as_number(segment[0], "start", where), as_number(segment[1], "end", where)
