@@ -1,6 +1,7 @@
 import argparse
 import json
 from statistics import fmean
+from typing import Any
 
 from cbr_fast.cli.table import format_table
 from cbr_fast.metrics import PROTOCOLS, DetectionScore
@@ -16,6 +17,12 @@ def add_scoring_arguments(parser: argparse.ArgumentParser, *, required: bool) ->
     parser.add_argument(
         "--protocol", choices=PROTOCOLS, default="activitynet", help="rules for mAP (default: %(default)s)"
     )
+    parser.add_argument("--proposals", action="store_true", help="score segments whatever their labels")
+
+
+def scoring_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = ("results", "annotations", "subset", "fps", "protocol", "proposals")
+    return {name: getattr(arguments, name) for name in names}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,22 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="thresholds (default: 0.3 0.4 0.5 0.6 0.7; for proposals 0.5 0.55 ... 1)",
     )
-    parser.add_argument("--proposals", action="store_true", help="ignore labels and give average recall")
     parser.add_argument(
         "--json", action="store_true", help="print JSON with fractions, not a table in percent"
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    score = evaluate(
-        arguments.results,
-        arguments.annotations,
-        subset=arguments.subset,
-        protocol=arguments.protocol,
-        thresholds=arguments.tiou,
-        proposals=arguments.proposals,
-        fps=arguments.fps,
-    )
+    score = evaluate(**scoring_options(arguments), thresholds=arguments.tiou)
     if isinstance(score, ProposalScore):
         print(json.dumps(score.recall, indent=2) if arguments.json else format_recall(score))
     else:

@@ -21,7 +21,7 @@ class Paired:
 
 
 def pair(results: Results, annotations: Annotations, labels: bool = True) -> Paired:
-    """Lines up the names of both sides. With ``labels=False`` the classes need not agree."""
+    """Lines up the names of both sides. ``labels=False`` merges the classes, and then repeated truths."""
     if not any(len(video.segments) for video in annotations.videos.values()):
         raise InputError("The annotations hold no action, so there is nothing to score the results against.")
     results = align_results(results, annotations, labels=labels)
@@ -40,7 +40,11 @@ def pair(results: Results, annotations: Annotations, labels: bool = True) -> Pai
         name="annotations",
     )
     ambiguous = Rows(*_stack(ids, [video.ambiguous for video in videos]), name="ambiguous annotations")
-    return Paired(names, classes, detections, truths, ambiguous)
+    if labels:
+        return Paired(names, classes, detections, truths, ambiguous)
+    distinct = np.unique(np.column_stack([truths.videos, truths.segments]), axis=0)
+    proposals = Rows(detections.videos, detections.segments, scores=detections.scores)
+    return Paired(names, ("action",), proposals, Rows(distinct[:, 0], distinct[:, 1:]), ambiguous)
 
 
 def _positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbr_fast.data.records import Annotations, Results
-from cbr_fast.metrics.matching import Rows, checked_thresholds, first_hit_ranks
+from cbr_fast.metrics.matching import checked_thresholds, first_hit_ranks
 from cbr_fast.metrics.paired import pair
 
 logger = logging.getLogger(__name__)
@@ -27,9 +27,7 @@ def average_recall(
     The latter is left out, with a warning, unless every video with an action has a duration.
     """
     paired = pair(results, annotations, labels=False)
-    proposals = Rows(paired.detections.videos, paired.detections.segments, scores=paired.detections.scores)
-    distinct = np.unique(np.column_stack([paired.truths.videos, paired.truths.segments]), axis=0)
-    truths = Rows(distinct[:, 0], distinct[:, 1:])
+    proposals, truths = paired.detections, paired.truths
     ranks = first_hit_ranks(proposals, truths, checked_thresholds(thresholds))
     if proposals.reversed_count:
         logger.warning(

@@ -51,8 +51,4 @@ def evaluate(
             protocol,
             "their ends are swapped" if protocol == "thumos14" else "they match nothing",
         )
-    if score.classes_without_truth:
-        logger.warning(
-            "Left out of the mean, as they have no truth: %s.", ", ".join(score.classes_without_truth)
-        )
     return score

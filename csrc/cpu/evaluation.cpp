@@ -15,6 +15,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/tiou.h"
+
 namespace cbr {
 namespace {
 
@@ -72,10 +74,7 @@ void for_each_group(Rows& detections, Rows& truths, Visit visit) {
   }
 }
 
-double activitynet_tiou(const Row& a, const Row& b) {
-  const double overlap = std::min(a.end, b.end) - std::max(a.start, b.start);
-  return overlap > 0 ? overlap / ((a.end - a.start) + (b.end - b.start) - overlap) : 0;
-}
+double activitynet_tiou(const Row& a, const Row& b) { return tiou(a.start, a.end, b.start, b.end); }
 
 // The THUMOS-14 kit divides by the hull, which can round to the other side of a threshold.
 double thumos_tiou(const Row& a, const Row& b) {

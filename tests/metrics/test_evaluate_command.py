@@ -89,4 +89,5 @@ def test_the_authors_detections(real_data, capsys, annotations, options, tiou, p
         str(folder / annotations),
     ]
     assert main(["evaluate", *files, *options, "--tiou", tiou, "--json"]) == 0
-    assert 100 * json.loads(capsys.readouterr().out)["mAP"][tiou] == pytest.approx(percent, abs=0.005)
+    # Hundreds of these scores tie, and their order moves the second decimal.
+    assert 100 * json.loads(capsys.readouterr().out)["mAP"][tiou] == pytest.approx(percent, abs=0.03)
