@@ -1,0 +1,75 @@
+// Each class's precision-recall curve and its row of errors.
+
+const PLOT = { left: 24, top: 4, width: 152, height: 92 };
+const plotX = (recall) => (PLOT.left + recall * PLOT.width).toFixed(1);
+const plotY = (precision) => (PLOT.top + (1 - precision) * PLOT.height).toFixed(1);
+
+const detectionsOfClass = rowsBy(detections.label, classes);
+const truthCounts = rowsBy(truths.label, classes).map((rows) => rows.length);
+let dots = new Map(); // label -> the circle that marks the chosen score
+
+// Precision only falls between hits, so the point before and after each hit give the whole curve.
+function curvePath(label) {
+  const point = (hits, judged) => `${plotX(hits / truthCounts[label])},${plotY(hits / judged)}`;
+  const points = [];
+  let [hits, judged] = [0, 0];
+  for (const row of detectionsOfClass[label]) {
+    if (outcomeOf(row) === "correct") {
+      points.push(judged ? point(hits, judged) : `${plotX(0)},${plotY(1)}`, point(++hits, ++judged));
+    } else {
+      judged += outcomeOf(row) !== "ignored";
+    }
+  }
+  return `M${[...points, point(hits, judged || 1)].join("L")}`;
+}
+
+function curveFigure(label) {
+  const grid = [0, 0.5, 1].map(
+    (at) => `M${plotX(at)},${plotY(0)}V${plotY(1)}M${plotX(0)},${plotY(at)}H${plotX(1)}`,
+  );
+  const path = curvePath(label);
+  const caption = (x, y, text, turn = 0) =>
+    svg("text", { transform: `translate(${x} ${y}) rotate(${turn})` }, text);
+  dots.set(label, svg("circle", { r: 4 }));
+  const plot = svg(
+    "svg",
+    { viewBox: "0 0 180 112", role: "img", "aria-label": `Precision against recall for ${classes[label]}` },
+    svg("path", { class: "grid", d: grid.join("") }),
+    svg("path", { class: "area", d: `${path}V${plotY(0)}H${plotX(0)}Z` }),
+    svg("path", { class: "curve", d: path }),
+    caption(16, 108, "0"),
+    caption(16, 8, "1"),
+    caption(plotX(1), 108, "1"),
+    caption(plotX(0.5), 108, "recall"),
+    caption(17, plotY(0.5), "precision", -90),
+    dots.get(label),
+  );
+  const precision = html("span", { class: "muted" }, `AP ${percent(state.level.ap[label])}`);
+  const heading = html("figcaption", { class: "row" }, nameTag(classes[label]), precision);
+  return html("figure", { class: "card" }, heading, plot);
+}
+
+function drawCurves() {
+  dots = new Map();
+  byId("curves").replaceChildren(
+    ...[...classes.keys()].filter((label) => truthCounts[label]).map(curveFigure),
+  );
+}
+
+function updateClasses(byClass) {
+  for (const [label, dot] of dots) {
+    const precision = precisionOf(byClass[label]);
+    dot.style.display = Number.isNaN(precision) ? "none" : "";
+    filled(dot, { cx: plotX(recallOf(byClass[label])), cy: plotY(precision || 0) }, []);
+  }
+  const titles = [
+    ...["Class", "AP", "Actions"].map((title) => html("th", {}, title)),
+    ...kinds.map((kind) => html("th", { title: KINDS[kind][1] }, swatch(kind), KINDS[kind][0])),
+  ];
+  const rows = byClass.map((counts, label) => {
+    const figures = [truthCounts[label], ...kinds.map((kind) => counts[kind])].map(whole);
+    const cells = [percent(state.level.ap[label]), ...figures, outcomeBar(counts)];
+    return html("tr", {}, nameTag(classes[label], "th"), ...cells.map((cell) => html("td", {}, cell)));
+  });
+  byId("errors").replaceChildren(html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
+}
