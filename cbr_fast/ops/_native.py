@@ -1,0 +1,90 @@
+"""The gate to the native core: every pointer that a kernel receives passes through `launch`."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cbr_fast.ops._checks import same_device
+
+try:
+    from cbr_fast import _C
+except ImportError as error:
+    raise ImportError(
+        f"The compiled core of cbr-fast did not load ({error}). Either the package was built for another "
+        "Python, or this is a source checkout that shadows the installed package: run from another folder, "
+        "or install with `pip install -e .`."
+    ) from error
+
+_DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int64, torch.uint8)
+_DTYPE_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
+_HUGE_PAGE_WORTHY_BYTES = 4 << 20
+_LIBRARY = torch.library.Library("cbr_fast", "DEF")
+
+_parallel_for = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)
+SHARES_TORCH_THREADS = _parallel_for is not None
+if _parallel_for is not None:
+    _C.use_thread_pool(ctypes.cast(_parallel_for, ctypes.c_void_p).value or 0)
+
+
+def uses_cuda_kernels(device: torch.device) -> bool:
+    if device.type == "cpu":
+        return False
+    if device.type != "cuda" or torch.version.hip:
+        raise ValueError(f"cbr-fast runs on the CPU and on NVIDIA GPUs, got a tensor on {device}")
+    if _C.CUDA_BUILD is None:
+        raise RuntimeError(
+            "cbr-fast was built without CUDA. Put nvcc on the PATH and reinstall it from its source folder: "
+            "CBR_CUDA=ON pip install --force-reinstall --no-deps --no-cache-dir ."
+        )
+    return True
+
+
+def _describe(tensor: Tensor, first: Tensor) -> tuple[int, int, int, int]:
+    same_device(first, tensor)
+    if not tensor.is_contiguous():
+        raise RuntimeError("a kernel was given a tensor that is not contiguous")
+    shape = tensor.shape
+    return tensor.data_ptr(), _DTYPE_CODES[tensor.dtype], shape[0], shape[-1]
+
+
+def call_cuda(kernel: str, device: torch.device, arguments: list[Any]) -> Any:
+    with torch.cuda.device(device):
+        _C.cuda.use_stream(device.index, torch.cuda.current_stream(device).cuda_stream)
+        return getattr(_C.cuda, kernel)(*arguments)
+
+
+def launch(kernel: str, first: Tensor, *rest: Any) -> Any:
+    """Runs a kernel on the device of its first argument, in the current stream."""
+    device = first.device
+    on_cuda = uses_cuda_kernels(device)
+    arguments = [_describe(value, first) if isinstance(value, Tensor) else value for value in (first, *rest)]
+    return call_cuda(kernel, device, arguments) if on_cuda else getattr(_C.cpu, kernel)(*arguments)
+
+
+def allocate(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+    """An uninitialised output that may be large."""
+    output = torch.empty(shape, dtype=dtype or like.dtype, device=like.device)
+    if output.is_cpu and output.nbytes >= _HUGE_PAGE_WORTHY_BYTES:
+        _C.prefer_huge_pages(output.data_ptr(), output.nbytes)
+    return output
+
+
+def register(
+    schema: str,
+    run: Callable[..., Any],
+    shapes: Callable[..., Any],
+    backward: Callable[..., Any] | None = None,
+    save: Callable[..., Any] | None = None,
+) -> Callable[..., Any]:
+    """Defines ``torch.ops.cbr_fast.<name>``. Without ``backward``, its outputs need no gradient."""
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"cbr_fast::{name}", shapes, lib=_LIBRARY)
+    if backward is None:
+        _LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    else:
+        torch.library.register_autograd(f"cbr_fast::{name}", backward, setup_context=save, lib=_LIBRARY)
+    return getattr(torch.ops.cbr_fast, name).default

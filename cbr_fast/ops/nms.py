@@ -1,0 +1,103 @@
+"""Greedy non-maximum suppression."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cbr_fast.ops import _checks, _native, suppression
+from cbr_fast.ops.suppression import PLAIN, Dialect
+
+
+def _run(
+    segments: Tensor,
+    scores: Tensor,
+    threshold: float,
+    groups: Tensor | None,
+    videos: Tensor | None,
+    max_keep: int | None,
+    max_keep_per_video: int | None,
+    inclusive: bool,
+    padding: float,
+    allow_reversed: bool,
+) -> Tensor:
+    if threshold != threshold:
+        raise ValueError("threshold must be a number, got nan")
+    segments = _checks.segments("segments", segments)
+    count = segments.shape[0]
+    scores = _checks.numbers("scores", scores, _checks.real_dtype(scores), count)
+    groups, videos = _checks.ids("groups", groups, count), _checks.ids("videos", videos, count)
+    limits = suppression.keep_limits(max_keep, max_keep_per_video)
+    rule = (0, threshold, 0.0, inclusive, padding, 1.0, 0.0)
+
+    if not _native.uses_cuda_kernels(segments.device):
+        kept = _native.allocate(segments, count, dtype=torch.int64)
+        size = _native.launch("nms", segments, scores, groups, videos, rule, limits, allow_reversed, kept)
+        if size >= 0:
+            return kept.narrow_copy(0, 0, size)
+    _checks.same_device(segments, scores, groups, videos)
+    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=True)
+    return suppression.apply_limits(_run_cuda(segments, scores, groups, videos, rule), videos, limits)
+
+
+def _run_cuda(
+    segments: Tensor, scores: Tensor, groups: Tensor | None, videos: Tensor | None, rule: tuple[Any, ...]
+) -> Tensor:
+    order = suppression.best_first(scores)
+    if len(order) == 0:
+        return order
+    # From here on, a segment's index is its rank.
+    groups, videos = (None if ids is None else ids[order] for ids in (groups, videos))
+    segments = segments[order]
+    ranks, group_numbers, group_offsets = suppression.sort_by_group_and_start(segments, groups, videos)
+    positions = torch.empty_like(ranks).scatter_(0, ranks, torch.arange(len(ranks), device=ranks.device))
+    by_rank = (
+        positions if len(group_offsets) == 2 else positions[group_numbers[positions].argsort(stable=True)]
+    )
+    longest = segments.diff().amax(0)
+    verdicts = ranks.new_zeros(2, len(ranks), dtype=torch.uint8)
+    _native.launch(
+        "nms", segments[ranks], ranks, by_rank, group_numbers, group_offsets, longest, rule, verdicts
+    )
+    return order[verdicts[0, positions] == 1]
+
+
+def _shapes(segments: Tensor, *_: Any) -> Tensor:
+    return segments.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
+
+_nms = _native.register(
+    "nms(Tensor segments, Tensor scores, float threshold, Tensor? groups, Tensor? videos, SymInt? max_keep, "
+    "SymInt? max_keep_per_video, bool inclusive, float padding, bool allow_reversed) -> Tensor",
+    _run,
+    _shapes,
+)
+
+
+def nms(
+    segments: Tensor,
+    scores: Tensor,
+    threshold: float,
+    groups: Tensor | None = None,
+    max_keep: int | None = None,
+    *,
+    videos: Tensor | None = None,
+    max_keep_per_video: int | None = None,
+    dialect: Dialect = PLAIN,
+) -> Tensor:
+    """Keeps each segment whose tIoU with every better kept one is at most ``threshold``.
+
+    Args:
+        segments: ``Tensor[N, 2]``. A bound that is not finite, or an end before its start, is an error.
+        scores: ``Tensor[N]``. NaN is an error.
+        threshold: compared in the dtype in which `tiou` would answer.
+        groups: ``Tensor[N]`` of any integers, such as classes. Groups never suppress each other.
+        max_keep: caps the whole result.
+        videos: ``Tensor[N]`` of any integers. Videos never suppress each other either.
+        max_keep_per_video: caps each video, over all its groups.
+        dialect: other detectors' variants of the rules.
+
+    Returns:
+        ``Tensor[K]``, int64: the kept indices by descending score, and the lower index first on a tie.
+    """
+    return _nms(segments, scores, threshold, groups, videos, max_keep, max_keep_per_video, *dialect[:3])

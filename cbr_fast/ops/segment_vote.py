@@ -1,0 +1,66 @@
+"""Segment voting, which refines the bounds of what NMS kept."""
+
+from typing import Any
+
+from torch import Tensor
+
+from cbr_fast.ops import _checks, suppression
+from cbr_fast.ops._native import allocate, launch, register
+
+
+def _run(
+    kept: Tensor,
+    segments: Tensor,
+    scores: Tensor,
+    threshold: float,
+    weigh_by_tiou: bool,
+    allow_reversed: bool,
+) -> Tensor:
+    dtype = _checks.real_dtype(kept, segments)
+    kept, segments = _checks.segments("kept", kept, dtype), _checks.segments("segments", segments, dtype)
+    scores = _checks.numbers("scores", scores, dtype, len(segments))
+    _checks.same_device(kept, segments, scores)
+    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
+    suppression.check_values(kept, None, allow_reversed, allow_infinite_scores=False)
+    voted = allocate(kept, len(kept), 2)
+    launch("segment_vote", kept, segments, scores, threshold, weigh_by_tiou, voted)
+    return voted
+
+
+def _shapes(kept: Tensor, segments: Tensor, *_: Any) -> Tensor:
+    return kept.new_empty(kept.shape, dtype=_checks.real_dtype(kept, segments))
+
+
+_segment_vote = register(
+    "segment_vote(Tensor kept, Tensor segments, Tensor scores, float threshold, bool weigh_by_tiou, "
+    "bool allow_reversed) -> Tensor",
+    _run,
+    _shapes,
+)
+
+
+def segment_vote(
+    kept: Tensor,
+    segments: Tensor,
+    scores: Tensor,
+    threshold: float,
+    *,
+    weigh_by_tiou: bool = False,
+    dialect: suppression.Dialect = suppression.PLAIN,
+) -> Tensor:
+    """Moves each kept segment to the weighted mean of the segments with tIoU >= ``threshold``. No gradient.
+
+    One that nothing votes for stays where it is. Bad values are errors, as in `soft_nms`.
+
+    Args:
+        kept: ``Tensor[K, 2]``.
+        segments: ``Tensor[N, 2]``, the voters.
+        scores: ``Tensor[N]``, their weights.
+        threshold: the least tIoU of a voter.
+        weigh_by_tiou: also multiplies each weight by the tIoU.
+        dialect: only ``allow_reversed`` matters.
+
+    Returns:
+        ``Tensor[K, 2]``.
+    """
+    return _segment_vote(kept, segments, scores, threshold, weigh_by_tiou, dialect.allow_reversed)

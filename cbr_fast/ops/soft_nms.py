@@ -1,0 +1,144 @@
+"""Soft non-maximum suppression (Bodla et al., 2017)."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cbr_fast.ops import _checks, _native, suppression
+from cbr_fast.ops.suppression import DECAYS, PLAIN, Dialect
+
+_TILE = 32  # segments for each record of the CUDA kernel
+
+
+def _run(
+    segments: Tensor,
+    scores: Tensor,
+    method: str,
+    threshold: float,
+    sigma: float,
+    min_score: float,
+    groups: Tensor | None,
+    videos: Tensor | None,
+    max_keep: int | None,
+    max_keep_per_video: int | None,
+    inclusive: bool,
+    padding: float,
+    allow_reversed: bool,
+    keep_first: bool,
+    threshold_per_length: float,
+) -> tuple[Tensor, Tensor]:
+    if method not in DECAYS:
+        raise ValueError(f"method must be one of {DECAYS}, got {method!r}")
+    if method == "gaussian" and not sigma > 0:
+        raise ValueError(f"sigma must be positive, got {sigma}")
+    # Decay would raise a negative score.
+    if not min_score >= 0 or math.isnan(threshold):
+        raise ValueError(
+            f"min_score must be 0 or more and threshold a number, got {min_score} and {threshold}"
+        )
+    dtype, score_dtype = _checks.real_dtype(segments, scores), _checks.feature_dtype(scores)
+    segments = _checks.segments("segments", segments, dtype)
+    count = segments.shape[0]
+    if scores.dtype == torch.float32 and dtype == torch.float64:
+        min_score = torch.tensor(min_score, dtype=torch.float32).item()  # float32 0.7 is under the double 0.7
+    scores = _checks.numbers("scores", scores, dtype, count)
+    groups, videos = _checks.ids("groups", groups, count), _checks.ids("videos", videos, count)
+    limits = suppression.keep_limits(max_keep, max_keep_per_video)
+    rule = (DECAYS.index(method), threshold, threshold_per_length, inclusive, padding, sigma, min_score)
+
+    if not _native.uses_cuda_kernels(segments.device):
+        kept, decayed = (
+            _native.allocate(segments, count, dtype=torch.int64),
+            _native.allocate(segments, count),
+        )
+        options = rule, limits, allow_reversed, keep_first
+        size = _native.launch("soft_nms", segments, scores, groups, videos, *options, kept, decayed)
+        if size >= 0:
+            return kept.narrow_copy(0, 0, size), _checks.plain(decayed.narrow_copy(0, 0, size), score_dtype)
+    _checks.same_device(segments, scores, groups, videos)
+    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
+    decayed = _run_cuda(segments, scores, groups, videos, rule, min(limits), keep_first)
+    kept = (decayed > -math.inf).nonzero()[:, 0]
+    kept = suppression.apply_limits(kept[suppression.best_first(decayed[kept])], videos, limits)
+    return kept, decayed[kept].to(score_dtype)
+
+
+def _run_cuda(
+    segments: Tensor, scores: Tensor, groups: Tensor | None, videos: Tensor | None, *options: Any
+) -> Tensor:
+    """Each segment's score when it was picked, or minus infinity."""
+    decayed = torch.full_like(scores, -math.inf)
+    if len(scores) > 0:
+        indices, _, group_offsets = suppression.sort_by_group_and_start(segments, groups, videos)
+        tiles = len(scores) // _TILE + len(group_offsets)
+        scratch = scores.new_empty(tiles, 2), indices.new_empty(tiles, 2)
+        in_order = segments[indices], scores[indices], indices
+        _native.launch("soft_nms", *in_order, group_offsets, *options, *scratch, decayed)
+    return decayed
+
+
+def _shapes(segments: Tensor, scores: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    size = torch.library.get_ctx().new_dynamic_size()
+    return scores.new_empty(size, dtype=torch.int64), scores.new_empty(
+        size, dtype=_checks.feature_dtype(scores)
+    )
+
+
+_soft_nms = _native.register(
+    "soft_nms(Tensor segments, Tensor scores, str method, float threshold, float sigma, float min_score, "
+    "Tensor? groups, Tensor? videos, SymInt? max_keep, SymInt? max_keep_per_video, bool inclusive, "
+    "float padding, bool allow_reversed, bool keep_first, float threshold_per_length) -> (Tensor, Tensor)",
+    _run,
+    _shapes,
+)
+
+
+def soft_nms(
+    segments: Tensor,
+    scores: Tensor,
+    sigma: float = 0.5,
+    min_score: float = 0.001,
+    groups: Tensor | None = None,
+    max_keep: int | None = None,
+    *,
+    method: str = "gaussian",
+    threshold: float = 0.0,
+    videos: Tensor | None = None,
+    max_keep_per_video: int | None = None,
+    dialect: Dialect = PLAIN,
+) -> tuple[Tensor, Tensor]:
+    """Picks the best segment, lowers the scores of those that overlap it, and repeats. No gradient.
+
+    Args:
+        segments: ``Tensor[N, 2]``. A bound that is not finite, or an end before its start, is an error.
+        scores: ``Tensor[N]``, all finite.
+        sigma: the width of the Gaussian decay.
+        min_score: a segment is dropped once its score is under this.
+        groups: ``Tensor[N]`` of any integers, such as classes. Groups never affect each other.
+        max_keep: caps the whole result, and stops the work early.
+        method: a score is multiplied by ``exp(-tIoU**2 / sigma)`` (``"gaussian"``), ``1 - tIoU``
+            (``"linear"``) or 0 (``"hard"``).
+        threshold: only a tIoU above this decays a score.
+        videos: ``Tensor[N]`` of any integers. Videos never affect each other either.
+        max_keep_per_video: caps each video, over all its groups.
+        dialect: other detectors' variants of the rules.
+
+    Returns:
+        The kept indices (``Tensor[K]``, int64) and their decayed scores, by descending score, and the lower
+        index first on a tie.
+    """
+    return _soft_nms(
+        segments,
+        scores,
+        method,
+        threshold,
+        sigma,
+        min_score,
+        groups,
+        videos,
+        max_keep,
+        max_keep_per_video,
+        *dialect,
+    )

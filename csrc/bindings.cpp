@@ -1,0 +1,48 @@
+// The module cbr_fast._C. Only cbr_fast/ops/_native.py calls its kernels.
+#include "casters.h"
+#include "cpu/runtime.h"
+#include "cuda/kernels.h"
+
+namespace py = pybind11;
+
+namespace cbr {
+void bind_evaluation(py::module_& module);
+}
+
+#define CBR_BIND(backend, name) \
+  backend##_module.def(#name, &cbr::backend::name, py::call_guard<py::gil_scoped_release>())
+
+#define CBR_BIND_KERNELS(backend)                         \
+  auto backend##_module = module.def_submodule(#backend); \
+  CBR_BIND(backend, prefix_sums);                         \
+  CBR_BIND(backend, running_sums);                        \
+  CBR_BIND(backend, region_pool);                         \
+  CBR_BIND(backend, region_pool_backward);                \
+  CBR_BIND(backend, pooled_mlp);                          \
+  CBR_BIND(backend, roi_align);                           \
+  CBR_BIND(backend, roi_align_backward);                  \
+  CBR_BIND(backend, segment_max);                         \
+  CBR_BIND(backend, pairwise_tiou);                       \
+  CBR_BIND(backend, match);                               \
+  CBR_BIND(backend, segment_vote);                        \
+  CBR_BIND(backend, nms);                                 \
+  CBR_BIND(backend, soft_nms)
+
+PYBIND11_MODULE(_C, module) {
+  module.attr("BLOCK_ROWS") = cbr::kBlockRows;
+  module.attr("MAX_REGIONS") = cbr::kMaxRegions;
+  module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
+  module.attr("SIMD") = cbr::cpu::simd_name();
+  module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
+  module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
+  cbr::bind_evaluation(module);
+  CBR_BIND_KERNELS(cpu);
+
+#ifdef CBR_CUDA_BUILD
+  module.attr("CUDA_BUILD") = CBR_CUDA_BUILD;
+  CBR_BIND_KERNELS(cuda);
+  cuda_module.def("use_stream", &cbr::cuda::use_stream);
+#else
+  module.attr("CUDA_BUILD") = py::none();
+#endif
+}

@@ -1,0 +1,71 @@
+// How the kernels' arguments are written in Python: as plain tuples, which are cheap to pass.
+#pragma once
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "cpu/kernels.h"
+
+namespace cbr {
+
+// Loads a Value from a tuple of its Fields.
+template <class Value, class... Fields>
+struct TupleCaster {
+  PYBIND11_TYPE_CASTER(Value, pybind11::detail::const_name("tuple"));
+
+  template <class Build>
+  bool load_with(pybind11::handle source, Build build) {
+    value = std::apply(build, source.cast<std::tuple<Fields...>>());
+    return true;
+  }
+
+  bool load(pybind11::handle source, bool) {
+    return load_with(source, [](auto... fields) { return Value{fields...}; });
+  }
+};
+
+}  // namespace cbr
+
+namespace pybind11::detail {
+
+template <>
+struct type_caster<cbr::RoiSampling> : cbr::TupleCaster<cbr::RoiSampling, int64_t, int64_t, bool> {};
+
+template <>
+struct type_caster<cbr::cpu::KeepLimits> : cbr::TupleCaster<cbr::cpu::KeepLimits, int64_t, int64_t> {};
+
+template <>
+struct type_caster<cbr::Tensor> : cbr::TupleCaster<cbr::Tensor, uintptr_t, int, int64_t, int64_t> {
+  bool load(handle source, bool) {
+    return source.is_none() || load_with(source, [](uintptr_t address, int dtype, auto... sizes) {
+             return cbr::Tensor{reinterpret_cast<void*>(address), cbr::DType(dtype), sizes...};
+           });
+  }
+};
+
+template <>
+struct type_caster<cbr::Suppression<double>>
+    : cbr::TupleCaster<cbr::Suppression<double>, int, double, double, bool, double, double, double> {
+  bool load(handle source, bool) {
+    return load_with(
+        source, [](int decay, auto... rest) { return cbr::Suppression<double>{cbr::Decay(decay), rest...}; });
+  }
+};
+
+// Four numbers a region: the fraction and shift of its start, then of its end.
+template <>
+struct type_caster<cbr::Regions> {
+  PYBIND11_TYPE_CASTER(cbr::Regions, const_name("list[float]"));
+
+  bool load(handle source, bool) {
+    const auto numbers = source.cast<std::vector<double>>();
+    if (numbers.size() % 4 != 0 || numbers.size() > 4 * cbr::kMaxRegions) return false;
+    value = {};
+    for (size_t i = 0; i < numbers.size(); i += 4) {
+      value.items[value.count++] = {{numbers[i], numbers[i + 1]}, {numbers[i + 2], numbers[i + 3]}};
+    }
+    return true;
+  }
+};
+
+}  // namespace pybind11::detail

@@ -1,0 +1,35 @@
+// The kernels that both back ends offer, included once in each one's namespace.
+// `videos` and `offsets` are absent for a single video. Outputs come last.
+
+void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& table);
+
+// Reads each video's running sums back out of a float64 table.
+void running_sums(const Tensor& table, const Tensor& offsets, const Tensor& sums);
+
+void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
+                 const Tensor& videos, const Tensor& offsets, const Tensor& pooled);
+
+// Adds to `changes` (float64) how the features' gradient differs from each row to the next.
+void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
+                          const Tensor& videos, const Tensor& offsets, const Tensor& changes);
+
+void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
+                const Tensor& videos, const Tensor& offsets, const Tensor& bias, const Tensor& length_weight,
+                const Tensor& head_weight, const Tensor& head_bias, const Tensor& output);
+
+void roi_align(const Tensor& features, const Tensor& segments, const RoiSampling& sampling,
+               const Tensor& videos, const Tensor& offsets, const Tensor& pooled);
+
+void roi_align_backward(const Tensor& gradient, const Tensor& segments, const RoiSampling& sampling,
+                        const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient);
+
+void segment_max(const Tensor& features, const Tensor& segments, const Tensor& videos, const Tensor& offsets,
+                 const Tensor& maxima, const Tensor& rows);
+
+void pairwise_tiou(const Tensor& a, const Tensor& b, const Tensor& overlaps);
+
+void match(const Tensor& windows, const Tensor& truths, const Tensor& videos, const Tensor& offsets,
+           const Tensor& overlaps, const Tensor& indices);
+
+void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores, double threshold,
+                  bool weigh_by_tiou, const Tensor& voted);

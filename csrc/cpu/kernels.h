@@ -1,0 +1,26 @@
+#pragma once
+
+#include "common/regions.h"
+#include "common/roi_align.h"
+#include "common/suppression.h"
+
+namespace cbr::cpu {
+
+#include "common/kernels.inc"
+
+struct KeepLimits {
+  int64_t total, per_video;
+};
+
+// Both return how many were kept, or kBadValues when Python should find and name a bad row.
+constexpr int64_t kBadValues = -1;
+
+int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+            const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
+            const Tensor& kept);
+
+int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+                 const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
+
+}  // namespace cbr::cpu

@@ -1,0 +1,101 @@
+// Launching, and the small pieces that the CUDA kernels share. Every kernel loops over its work in strides
+// of the grid, so no size meets a grid limit, and no block depends on another within a launch.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <initializer_list>
+
+#include "cuda/kernels.h"
+
+namespace cbr::cuda {
+
+constexpr int kWarp = 32;
+constexpr int kThreads = 256;
+constexpr unsigned kAllLanes = 0xffffffff;
+
+void check(cudaError_t status);
+cudaStream_t current_stream();
+
+// `wanted`, or as many blocks as fill the device several times over if that is fewer.
+unsigned grid_size(int64_t wanted);
+
+template <class... Parameters, class... Arguments>
+void launch(void (*kernel)(Parameters...), int64_t blocks, dim3 threads, Arguments... arguments) {
+  if (blocks == 0) return;
+  cudaLaunchConfig_t config{};
+  config.gridDim = grid_size(blocks);
+  config.blockDim = threads;
+  config.stream = current_stream();
+  check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+// For kernels in which threadIdx.y picks an item and threadIdx.x strides over its `width` elements.
+// Narrow rows get few threads each, so that a warp still has work for all its lanes.
+template <class... Parameters, class... Arguments>
+void launch_rows(void (*kernel)(Parameters...), int64_t items, int64_t width, Arguments... arguments) {
+  unsigned lanes = 1;
+  while (lanes < kThreads && (lanes < kWarp ? lanes : 4 * lanes) < width) lanes *= 2;
+  launch(kernel, ceil_div(items, kThreads / lanes), dim3(lanes, kThreads / lanes), arguments...);
+}
+
+__device__ __forceinline__ int64_t first_item() { return int64_t{blockIdx.x} * blockDim.y + threadIdx.y; }
+__device__ __forceinline__ int64_t item_stride() { return int64_t{gridDim.x} * blockDim.y; }
+__device__ __forceinline__ int64_t first_element() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ __forceinline__ int64_t element_stride() { return int64_t{gridDim.x} * blockDim.x; }
+
+// Neighbouring columns, moved by one instruction.
+template <class T, int kSize>
+struct alignas(sizeof(T) * kSize) Pack {
+  T at[kSize];
+};
+
+template <int kSize, class T>
+__device__ __forceinline__ Pack<T, kSize> load(const T* address) {
+  return *reinterpret_cast<const Pack<T, kSize>*>(address);
+}
+
+template <int kSize, class T>
+__device__ __forceinline__ void store(T* address, const Pack<T, kSize>& values) {
+  *reinterpret_cast<Pack<T, kSize>*>(address) = values;
+}
+
+// Calls body with the number of Real in a pack: 16 bytes' worth where the width and addresses allow, else
+// one.
+template <class Real, class Body>
+void with_pack_size(int64_t width, std::initializer_list<const void*> addresses, Body body) {
+  constexpr int kWide = 16 / sizeof(Real);
+  bool aligned = width % kWide == 0;
+  for (const void* address : addresses) aligned &= reinterpret_cast<uintptr_t>(address) % 16 == 0;
+  if (aligned) return body(std::integral_constant<int, kWide>{});
+  body(std::integral_constant<int, 1>{});
+}
+
+template <class Real, int kSize>
+__device__ __forceinline__ void add_term(const Real* table, const Term<Real>& term, Pack<Real, kSize>& sums) {
+  const auto plus = load<kSize>(table + term.plus), minus = load<kSize>(table + term.minus);
+  CBR_UNROLL
+  for (int k = 0; k < kSize; ++k) sums.at[k] += term.weight * (plus.at[k] - minus.at[k]);
+}
+
+// Every lane gets the result, here and in warp_leader.
+template <class Real>
+__device__ __forceinline__ Real warp_sum(Real value) {
+  CBR_UNROLL
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+template <class Real>
+__device__ __forceinline__ Leader<Real> warp_leader(Leader<Real> leader) {
+  CBR_UNROLL
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    const Leader<Real> other{__shfl_xor_sync(kAllLanes, leader.score, distance),
+                             __shfl_xor_sync(kAllLanes, leader.index, distance)};
+    if (other.beats(leader)) leader = other;
+  }
+  return leader;
+}
+
+}  // namespace cbr::cuda
