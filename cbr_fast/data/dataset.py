@@ -52,7 +52,7 @@ class Dataset:
 
 
 def load_dataset(
-    features: Sequence[str | Path],
+    features: str | Path | Sequence[str | Path],
     annotations: str | Path,
     timing: Timing | None,
     *,

@@ -46,7 +46,8 @@ class Fit:
     def __str__(self) -> str:
         if self.truth.duration is None:
             return (
-                f"{quoted(self.name)} has {self.rows} rows, which end at {self.time_base.duration(self.rows):.6g} s, "
+                f"{quoted(self.name)} has {self.rows} rows, which end at "
+                f"{self.time_base.duration(self.rows):.6g} s, "
                 f"but actions up to {self.truth.segments.max():.6g} s"
             )
         return (
@@ -87,4 +88,6 @@ def _advice(off: list[Fit], timing: Timing) -> str:
             (frames - timing.window) / max(fit.rows - 1, 1) if timing.window else frames / fit.rows
         )
     stride = median(strides)
-    return f"The rows fit --stride {round(stride) if abs(stride - round(stride)) < 0.03 * stride else stride:.3g}."
+    if abs(stride - round(stride)) < 0.03 * stride:
+        stride = round(stride)
+    return f"The rows fit --stride {stride:.3g}."

@@ -22,7 +22,7 @@ def _plain(name: str) -> str:
 
 
 def _video_key(name: str) -> str:
-    return re.sub(r"^(?:v_)+", "", _DECORATION.sub("", _plain(name)))
+    return re.sub(r"^(?:v_)+|_(?:rgb|flow)$", "", _DECORATION.sub("", _plain(name)))
 
 
 def label_key(label: str) -> str:

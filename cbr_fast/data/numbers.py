@@ -1,6 +1,7 @@
 """Numbers and clock times as people type them and spreadsheets save them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from cbr_fast.data.messages import quoted
@@ -11,7 +12,7 @@ _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d+)
 _ONE_MARK = re.compile(r"[-+]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:(,)\d{3}(?:,\d{3})*\.|(\.)\d{3}(?:\.\d{3})*,)\d+")
-_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _NUMERIC = re.compile(r"[-+]?[.,]?\d[\d.,:]*(?:[eE][-+]?\d+)?")
 
 
@@ -33,7 +34,7 @@ class Numbers:
             self._decimal_marks.add(",")
 
     def number(self, cell: str, what: str, where: str) -> float:
-        cell = _SPACED_THOUSANDS.sub("", cell).replace("\u2212", "-")
+        cell = _SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
         if (match := _MAYBE_THOUSANDS.fullmatch(cell)) and match[1] not in self._decimal_marks:
             raise InputError(
                 f"{where}: the {what} {quoted(cell)} could have a decimal mark or a thousands separator. "

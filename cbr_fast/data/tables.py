@@ -14,6 +14,7 @@ from cbr_fast.errors import InputError
 
 DELIMITERS = "\t;,|"
 HEADER_SEARCH_ROWS = 30
+_HEAD_CHARACTERS = 2**16
 
 _TIME_UNITS = ("", "s", "sec", "secs", "second", "seconds")
 
@@ -103,30 +104,31 @@ def _columns(header: list[str]) -> dict[str, int]:
 def find_header(path: Path, text: str) -> tuple[str, int, list[str]] | None:
     """The delimiter, line and cells of the first row that names a video, a start and an end."""
     for delimiter in DELIMITERS:
-        for line, cells in islice(split_rows(path, text[: 2**16], delimiter, False), HEADER_SEARCH_ROWS):
+        for line, cells in islice(
+            split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False), HEADER_SEARCH_ROWS
+        ):
             if all(column in _columns(cells) for column in _REQUIRED):
                 return delimiter, line, cells
     return None
 
 
 def read_table(path: Path, text: str) -> Table:
-    if found := find_header(path, text):
-        delimiter, header_line, header = found
-    else:
-        (delimiter, header), header_line = _implied_header(path, text), 0
+    found = find_header(path, text)
+    delimiter, header_line, header = found or _implied_header(path, text)
     columns = _columns(header)
     for index in columns.values():
         if header.count(header[index]) > 1:
             raise InputError(f"{path}: two columns are headed {quoted(header[index])}. Rename one of them.")
+    has_flags = not found and delimiter == "\t"  # TVSeries adds flags and a comment
     rows = []
     for line, cells in split_rows(path, text, delimiter):
         if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
             continue
         where = f"{path}, line {line}"
-        if header_line and any(cells[len(header) :]):
+        if len(cells) == 1 or (any(cells[len(header) :]) and not has_flags):
             raise InputError(
-                f"{where}: {len(cells)} cells under {len(header)} headings. "
-                f"Put quotation marks around any value that holds {delimiter!r}."
+                f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
+                f"Separate cells with {delimiter!r}, and put quotation marks around any value that holds one."
             )
         cells += [""] * (len(header) - len(cells))
         rows.append((where, {column: unprotect(cells[index]) for column, index in columns.items()}))
@@ -136,17 +138,29 @@ def read_table(path: Path, text: str) -> Table:
     )
 
 
-def _implied_header(path: Path, text: str) -> tuple[str, list[str]]:
+def _implied_header(path: Path, text: str) -> tuple[str, int, list[str]]:
     """Without a header, the place of the one word among the numbers tells a plain table from TVSeries'."""
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     for delimiter in DELIMITERS:
-        _, cells = next(split_rows(path, text[: 2**16], delimiter, False), (0, []))
+        rows = split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False)
+        below_titles = (row for row in rows if sum(map(bool, row[1])) > 2)
+        line, cells = next(below_titles, (0, [""]))
         numeric = [looks_numeric(cell) for cell in cells[1:4]]
-        if numeric == [True, True, False] and not any(cells[4:]):
-            return delimiter, ["video", "start", "end", "label"]
-        if numeric == [False, True, True]:
-            return delimiter, ["video", "label", "start", "end"]
+        if line <= HEADER_SEARCH_ROWS and not any(
+            map(_has_numbers, text[:_HEAD_CHARACTERS].splitlines()[: line - 1])
+        ):
+            if numeric == [True, True, False] and not any(cells[4:]):
+                return delimiter, line - 1, ["video", "start", "end", "label"]
+            if numeric == [False, True, True]:
+                return delimiter, line - 1, ["video", "label", "start", "end"]
     raise InputError(
         f"{path} has no header that names the columns video, start and end; it begins "
-        f"{quoted(text.lstrip()[:200].splitlines()[0]) if text.strip() else 'and ends with nothing'}. "
+        f"{quoted(text.lstrip()[:200].splitlines()[0])}. "
         "Give it a first line such as video,start,end,label, with times in seconds or as H:MM:SS.ff."
     )
+
+
+def _has_numbers(line: str) -> bool:
+    """Whether a line could be a row with other delimiters, which must not pass for a title."""
+    return sum(map(looks_numeric, re.split(r"[\s;,|]+", line))) > 1 and not line.startswith("#")

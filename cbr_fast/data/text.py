@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 
 MAX_TEXT_BYTES = 256 * 2**20
+_FLOAT32_MAX = 3.4e38  # anything larger becomes infinite in the model
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -64,7 +66,7 @@ def as_number(value: Any, what: str, where: str) -> float:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         number = math.nan
-    if not math.isfinite(number):
+    if not abs(number) <= _FLOAT32_MAX:
         raise InputError(f"{where}: the {what} must be a finite number, got {quoted(value)}.")
     return number
 
@@ -73,6 +75,11 @@ def as_name(value: Any, what: str, where: str) -> str:
     if type(value) not in (str, int) or not str(value).strip() or _SURROGATE.search(str(value)):
         raise InputError(f"{where}: the {what} must be a name, got {quoted(value)}.")
     return str(value)
+
+
+def as_label(value: Any, where: str) -> str:
+    """A class name, without the invisible differences that would split one class in two."""
+    return unicodedata.normalize("NFC", " ".join(as_name(value, "label", where).split()))
 
 
 def as_segment(entry: Any, where: str) -> tuple[float, float]:

@@ -70,8 +70,8 @@ def _read_folder(folder: Path, fps: float | None, builder: AnnotationBuilder) ->
         read_framewise(own, fps, builder)
     else:
         raise InputError(
-            f"{folder} holds no annotations: no <class>_<subset>.txt, GT-<subset>.txt or frame-wise <video>.txt. "
-            "For a JSON or CSV file, name the file itself."
+            f"{folder} holds no annotations: no <class>_<subset>.txt, GT-<subset>.txt "
+            "or frame-wise <video>.txt. For a JSON or CSV file, name the file itself."
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from cbr_fast.data.annotations.builder import AnnotationBuilder
 from cbr_fast.data.messages import Problems, quoted
-from cbr_fast.data.text import as_name, as_number, as_segment, read_json
+from cbr_fast.data.text import as_label, as_name, as_number, as_segment, read_json
 from cbr_fast.errors import InputError
 
 
@@ -41,8 +41,7 @@ def _read_video(name: str, video: Any, where: str, builder: AnnotationBuilder) -
     for number, action in enumerate(actions, 1):
         here = f"{where}, annotation {number}"
         segment = as_segment(action, here)
-        label_id = action.get("label_id")
-        label = as_name(action.get("label", label_id), "label", here).strip()
+        label, label_id = as_label(action.get("label"), here), action.get("label_id")
         builder.add_class(label, label_id if type(label_id) is int else None)
         builder.add_action(name, segment, label)
 

@@ -23,7 +23,7 @@ class AnnotationBuilder:
     def __init__(self) -> None:
         self._videos: defaultdict[str, _Video] = defaultdict(_Video)
         self._classes: set[str] = set()
-        self._ids: dict[str, int] = {}
+        self._ids: set[tuple[str, int]] = set()
 
     def add_video(self, name: str, where: str, **facts: str | float | None) -> None:
         """``facts`` are any of subset, duration and fps. A video may be added again with the same facts."""
@@ -43,7 +43,7 @@ class AnnotationBuilder:
         if not _is_ambiguous(label):
             self._classes.add(label)
             if number is not None:
-                self._ids.setdefault(label, number)
+                self._ids.add((label, number))
 
     def add_action(self, name: str, segment: tuple[float, float], label: str) -> None:
         video = self._videos[name]
@@ -55,7 +55,9 @@ class AnnotationBuilder:
             video.labels.append(label)
 
     def build(self) -> Annotations:
-        ids = self._ids if len(set(self._ids.values())) == len(self._ids) else {}
+        ids = dict(sorted(self._ids))
+        if len(set(ids.values())) < len(self._ids):  # ids that contradict each other name nothing
+            ids = {}
         classes = tuple(sorted(self._classes, key=lambda label: (label not in ids, ids.get(label), label)))
         index = {label: position for position, label in enumerate(classes)}
         videos = {

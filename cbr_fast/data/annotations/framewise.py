@@ -31,9 +31,7 @@ def _is_label(line: str) -> bool:
 def read_framewise(files: list[Path], fps: float | None, builder: AnnotationBuilder) -> None:
     folder = files[0].absolute().parent
     if fps is None or not 0 < fps < math.inf:
-        raise InputError(
-            f"{files[0]} has one label a line. Give --fps, the number of lines a second, to turn lines into times."
-        )
+        raise InputError(f"{files[0]} has one label a line. Give --fps, the number of lines a second.")
     mappings = [path for path in (folder / "mapping.txt", folder.parent / "mapping.txt") if path.is_file()]
     names = {str(key): name for key, name in read_class_list(mappings[0]).items()} if mappings else {}
     background = set()

@@ -6,7 +6,7 @@ from pathlib import Path
 from cbr_fast.data.annotations.builder import AnnotationBuilder
 from cbr_fast.data.messages import Problems
 from cbr_fast.data.tables import read_table
-from cbr_fast.data.text import as_name
+from cbr_fast.data.text import as_label, as_name
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -35,5 +35,5 @@ def read_annotation_table(
             )
             if row["start"] or row["end"] or row["label"]:  # a name alone is a video with no action
                 start, end = (table.numbers.seconds(row[bound], bound, where) for bound in ("start", "end"))
-                builder.add_action(name, (start, end), as_name(row["label"], "label", where))
+                builder.add_action(name, (start, end), as_label(row["label"], where))
     problems.raise_any()

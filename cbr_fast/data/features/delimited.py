@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import numpy as np
@@ -33,20 +33,21 @@ def _is_number(cell: str) -> bool:
     return True
 
 
+def _is_title(cells: list[str], columns: int) -> bool:
+    return sum(map(bool, cells)) < columns - 1 and bool(cells[0]) and not _is_number(cells[0])
+
+
 def _parse(path: Path) -> tuple[np.ndarray, bool]:
     """The values, and whether their columns have names, which makes them features rather than times."""
     text = read_text(path)
     last_line = text.rstrip()[-(2**16) :].splitlines()[-1:]
-    delimiter = next((mark for mark in DELIMITERS if mark in "".join(last_line)), ",")
+    delimiter = next((mark for mark in DELIMITERS + " " if mark in "".join(last_line)), ",")
     rows = list(split_rows(path, text, delimiter))
     if not rows:
         raise InputError(f"{path} is empty; expected rows of features.")
-    while all(len(cells) > 1 and not cells[-1] for _, cells in rows):  # a delimiter ends each line
-        rows = [(line, cells[:-1]) for line, cells in rows]
-    while (
-        len(rows) > 1 and sum(map(bool, rows[0][1])) < len(rows[-1][1]) - 1 and not _is_number(rows[0][1][0])
-    ):
-        del rows[0]  # a title
+    used = max(column for _, cells in rows for column, cell in enumerate(cells, 1) if cell)
+    rows = [(line, cells[:used]) for line, cells in rows]  # spreadsheets end lines with empty cells
+    rows = list(dropwhile(lambda row: _is_title(row[1], used), rows)) or rows
     first = rows[0][1]
     names = first[1:] if _INDEX_HEADING.fullmatch(first[0]) else first
     headed = bool(names) and not any(map(_is_number, names))

@@ -6,8 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.records import Provenance
@@ -25,10 +24,8 @@ def write_features(path: str | Path, values: np.ndarray, provenance: Provenance)
     # One key, as safetensors writes several in a random order and equal features would differ in their bytes.
     metadata = {_KEY: json.dumps({"format_version": FORMAT_VERSION, **asdict(provenance)})}
     with atomic_path(Path(path)) as scratch:
-        try:
-            save_file({"features": np.ascontiguousarray(values)}, scratch, metadata)
-        except SafetensorError as error:
-            raise OSError(f"Cannot write {path}: {error}") from error
+        # save_file would make a file that only its owner can read.
+        scratch.write_bytes(save({"features": np.ascontiguousarray(values)}, metadata))
 
 
 def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:
@@ -47,5 +44,5 @@ def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The metadata of {path} is damaged. Extract its features again.") from error
     raise InputError(
-        f"{path} has format version {version}, and this cbr-fast reads up to {FORMAT_VERSION}. Upgrade cbr-fast."
+        f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade cbr-fast."
     )

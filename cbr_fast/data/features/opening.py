@@ -20,7 +20,7 @@ MAX_TRIMMED_SHARE = 0.05
 
 
 def open_features(
-    inputs: Sequence[str | Path],
+    inputs: str | Path | Sequence[str | Path],
     *,
     layout: Layout | None = None,
     width: int | None = None,
@@ -42,7 +42,7 @@ def open_features(
 
 
 def open_readable(
-    inputs: Sequence[str | Path],
+    inputs: str | Path | Sequence[str | Path],
     problems: Problems,
     *,
     layout: Layout | None,
@@ -54,10 +54,14 @@ def open_readable(
     if layout not in (None, "TD", "DT"):
         raise InputError(f"The layout must be 'TD' or 'DT', got {layout!r}.")
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-    found = sort_into_streams(find_arrays(paths, problems), problems)
+    found = sort_into_streams(find_arrays(paths, problems), problems, streams)
     with problems.gather():
         found = order_streams(found, streams) if found else found
         if videos := _complete_videos(found, problems):
+            if layout == "DT" and all(part.rows_first for parts in videos.values() for part in parts):
+                raise InputError(
+                    "These files say themselves that time is their first axis: leave out --layout DT."
+                )
             layout = layout or choose_layout(videos, width, rows_fit)
             if sources := _join(_of_one_width(videos, layout, width, problems), layout, problems):
                 return FeatureSet(
@@ -86,8 +90,9 @@ def _of_one_width(videos: Videos, layout: Layout, width: int | None, problems: P
     if width is not None and sum(usual) != width:
         example = next(parts for name, parts in videos.items() if found[name] == usual)[0]
         raise InputError(
-            f"The model takes features of width {width}, but these have width {sum(usual)} ({example.path} is "
-            f"shaped {example.shape}). Use the encoder and the streams that it was trained on."
+            f"The model takes features of width {width}, but these have width {sum(usual)} "
+            f"({example.path} is shaped {example.shape}). "
+            "Use the encoder and the streams that it was trained on."
         )
     if odd := [
         f"{quoted(name)} has {'+'.join(map(str, own))}" for name, own in found.items() if own != usual

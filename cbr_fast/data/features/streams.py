@@ -1,6 +1,7 @@
 """Sorts arrays into streams (RGB, flow, ...) and puts those in the order in which they are joined."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,12 +18,17 @@ Streams = dict[str, dict[str, StoredArray]]  # stream -> video -> array; a strea
 _SUFFIXED = re.compile(rf"(.+)[-_.]({'|'.join(STREAM_WORDS)})", re.IGNORECASE | re.DOTALL)
 
 
-def sort_into_streams(places: dict[Path, Named], problems: Problems) -> Streams:
+def sort_into_streams(places: dict[Path, Named], problems: Problems, wanted: Sequence[str] | None) -> Streams:
     """A stream is named by the end of each video's name, or else by the place that holds it."""
     names = {name for arrays in places.values() for name, _ in arrays}
     suffixed = {name: (match[1], match[2].lower()) for name in names if (match := _SUFFIXED.fullmatch(name))}
-    if len(suffixed) < len(names) and len({video for video, _ in suffixed.values()}) == len(suffixed):
-        suffixed = {}  # "river_flow" among other videos is just a name
+    if len({video for video, _ in suffixed.values()}) == len(suffixed):
+        # No video has two streams, so "tree_pose" or "river_flow" may be just a name.
+        words = {stream for _, stream in suffixed.values()}
+        expected = words <= {"rgb", "flow"} if wanted is None else bool(wanted)
+        extracted = any(array.provenance for arrays in places.values() for _, array in arrays)
+        if extracted or not expected or len(suffixed) < len(names):
+            suffixed = {}
     repeated = sum(len({name for name, _ in arrays}) for arrays in places.values()) > len(names)
     place_names = _name_places(list(places)) if repeated and not suffixed else {}
     streams: Streams = {}
@@ -36,20 +42,14 @@ def sort_into_streams(places: dict[Path, Named], problems: Problems) -> Streams:
 
 
 def _name_places(places: list[Path]) -> dict[Path, str]:
-    """Names that survive a move: "rgb" for ``train/i3d_rgb``, else the last part in which the paths differ."""
-    depth = next(n for n in range(1, len(places[0].parts) + 2) if len({p.parts[-n:] for p in places}) > 1)
+    """Names that survive a move: "rgb" for ``i3d_rgb/val``, else the path below the common folder."""
+    common = os.path.commonpath(places)
+    paths = {place: place.relative_to(common).as_posix() for place in places}
     names = {}
-    for place in places:
-        part = place.parts[-min(depth, len(place.parts))]
-        words = [
-            word
-            for word in STREAM_WORDS
-            if word in re.findall("[a-z]+", "/".join(place.parts[-depth:]).lower())
-        ]
-        names[place] = words[0] if len(words) == 1 else part
-    if len(set(names.values())) == 1:  # two kinds of RGB features, say
-        return {place: "/".join(place.parts[-depth:]) for place in places}
-    return names
+    for place, path in paths.items():
+        words = set(STREAM_WORDS).intersection(re.findall("[a-z]+", path.lower()))
+        names[place] = words.pop() if len(words) == 1 else path
+    return names if len(set(names.values())) > 1 else paths  # two kinds of RGB features, say
 
 
 def order_streams(streams: Streams, wanted: Sequence[str] | None) -> Streams:

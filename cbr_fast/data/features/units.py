@@ -12,8 +12,9 @@ from cbr_fast.data.features.sources import StoredArray, reading
 from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 
+# Without ".mp4" only the authors' floats mark a unit: "take_1_2.npy" is an ordinary video.
 UNIT_FILE = re.compile(
-    r"(?P<video>.+?)(?:\.mp4_(?=\d+_)|(?:\.mp4)?_(?=\d+\.0_))(?P<start>\d+)(?:\.0)?_(?P<end>\d+)(?:\.0)?\.npy"
+    r"(?P<video>.+?)(?:\.mp4_|_(?=\d+\.0_))(?P<start>\d+)(?:\.0)?_(?P<end>\d+)(?:\.0)?\.npy"
 )
 
 

@@ -33,7 +33,7 @@ def check_results_path(path: str | Path) -> None:
 
 
 def write_results(path: str | Path, results: Results, annotations: Annotations | None = None) -> None:
-    """Writes the format that the extension names. ``annotations`` supply the class ids of THUMOS-14's text."""
+    """Writes the format that the extension names. ``annotations`` give THUMOS-14's text its class ids."""
     path = Path(path)
     check_results_path(path)
     finite = np.isfinite(results.segments).all(axis=1) & np.isfinite(results.scores)

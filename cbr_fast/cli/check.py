@@ -1,0 +1,54 @@
+import argparse
+from dataclasses import astuple
+
+from cbr_fast.cli.options import add_dataset_arguments, timing_from
+from cbr_fast.cli.table import format_table, printable
+from cbr_fast.data.messages import counted
+from cbr_fast.workflows.check import DatasetSummary, Spread, check
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_dataset_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    summary = check(
+        arguments.features,
+        arguments.annotations,
+        timing_from(arguments),
+        subset=arguments.subset,
+        layout=arguments.layout,
+        fps=arguments.fps,
+    )
+    print(_overview(summary), _lengths(summary), _classes(summary), sep="\n\n")
+
+
+def _overview(summary: DatasetSummary) -> str:
+    dataset = summary.dataset
+    streams = f", streams {printable(' + '.join(dataset.streams))}" if dataset.streams else ""
+    return (
+        f"{counted(len(dataset.videos), 'video')}, {summary.total_seconds / 60:.1f} minutes; "
+        f"{counted(summary.actions, 'action')} of {counted(len(dataset.classes), 'class')}; "
+        f"{summary.background:.0%} background\n"
+        f"Features of width {dataset.width}, stored as ({', '.join(dataset.layout)}){streams}"
+    )
+
+
+def _lengths(summary: DatasetSummary) -> str:
+    spreads = {
+        "video, seconds": summary.video_seconds,
+        "video, rows": summary.video_rows,
+        "action, seconds": summary.action_seconds,
+        "action, rows": summary.action_rows,
+    }
+    rows = [[name, *_cells(spread)] for name, spread in spreads.items()]
+    return format_table(["length", "shortest", "median", "longest"], rows)
+
+
+def _classes(summary: DatasetSummary) -> str:
+    rows = [[name, own.actions, own.videos, *_cells(own.seconds)] for name, own in summary.classes.items()]
+    return format_table(["class", "actions", "videos", "shortest (s)", "median (s)", "longest (s)"], rows)
+
+
+def _cells(spread: Spread | None) -> list[str]:
+    return [f"{value:.1f}" for value in astuple(spread)] if spread else ["-"] * 3

@@ -1,0 +1,85 @@
+"""Summarise a data set, after the checks that training would run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cbr_fast.data import Dataset, Layout, Timing, load_dataset
+
+
+@dataclass(frozen=True)
+class Spread:
+    least: float
+    median: float
+    most: float
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    actions: int
+    videos: int
+    seconds: Spread | None  # of its actions' lengths; None if it has none
+
+
+@dataclass(frozen=True)
+class DatasetSummary:
+    """Counts and lengths of what training would use: actions are clipped, and empty ones left out."""
+
+    dataset: Dataset
+    video_seconds: Spread
+    video_rows: Spread
+    total_seconds: float
+    actions: int
+    action_seconds: Spread
+    action_rows: Spread
+    background: float  # the share of rows in no action
+    classes: dict[str, ClassSummary]
+
+
+def check(
+    features: str | Path | Sequence[str | Path],
+    annotations: str | Path,
+    timing: Timing | None = None,
+    *,
+    subset: str | None = None,
+    layout: Layout | None = None,
+    fps: float | None = None,
+) -> DatasetSummary:
+    """Raises one ``InputError`` that names every problem, and logs the lesser ones."""
+    dataset = load_dataset(features, annotations, timing, subset=subset, layout=layout, fps=fps)
+    videos = dataset.videos
+    durations = np.array([video.duration for video in videos])
+    rows = np.array([video.source.rows for video in videos])
+    owners = np.repeat(np.arange(len(videos)), [len(video.labels) for video in videos])
+    labels = np.concatenate([video.labels for video in videos])
+    lengths = np.concatenate([video.segments[:, 1] - video.segments[:, 0] for video in videos])
+    seconds = lengths * np.array([video.time_base.step for video in videos])[owners]
+    classes = {}
+    for index, name in enumerate(dataset.classes):
+        own = labels == index
+        spread = _spread(seconds[own]) if own.any() else None
+        classes[name] = ClassSummary(int(own.sum()), len(np.unique(owners[own])), spread)
+    return DatasetSummary(
+        dataset=dataset,
+        video_seconds=_spread(durations),
+        video_rows=_spread(rows),
+        total_seconds=float(durations.sum()),
+        actions=len(labels),
+        action_seconds=_spread(seconds),
+        action_rows=_spread(lengths),
+        background=max(1 - sum(_covered(video.segments) for video in videos) / int(rows.sum()), 0),
+        classes=classes,
+    )
+
+
+def _spread(values: np.ndarray) -> Spread:
+    return Spread(*np.quantile(values, [0, 0.5, 1]).tolist())
+
+
+def _covered(segments: np.ndarray) -> float:
+    """The length of the segments' union."""
+    starts, ends = segments[segments[:, 0].argsort()].T
+    reached = np.maximum.accumulate(np.concatenate([[0], ends]))
+    return float((reached[1:] - np.maximum(starts, reached[:-1])).sum())

@@ -1,0 +1,266 @@
+import io
+import json
+import pickle
+import subprocess
+import sys
+import tracemalloc
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import safetensors.numpy
+import safetensors.torch
+import torch
+
+from cbr_fast.data import Provenance, Timing, open_features, write_features
+from cbr_fast.errors import InputError
+
+
+def save_hdf5(path, arrays, **options):
+    with h5py.File(path, "w") as file:
+        for key, values in arrays.items():
+            file.create_dataset(key, data=values, **options)
+
+
+def save_csv(path, values, header="", delimiter=","):
+    np.savetxt(path, values, delimiter=delimiter, header=header, comments="")
+
+
+SAVERS = {
+    "a.npy": np.save,
+    "fortran.npy": lambda path, x: np.save(path, np.asfortranarray(x)),
+    "big_endian.npy": lambda path, x: np.save(path, x.astype(">f4")),
+    "spare_axes.npy": lambda path, x: np.save(path, x[:, None, :, None]),
+    "a.npz": lambda path, x: np.savez_compressed(path, feats=x, times=x[:, :2], name="a"),
+    "unnamed.npz": np.savez,
+    "a.pt": lambda path, x: torch.save(torch.tensor(x, requires_grad=True), path),
+    "legacy.pt": lambda path, x: torch.save(
+        {"x": torch.tensor(x)}, path, _use_new_zipfile_serialization=False
+    ),
+    "a.safetensors": lambda path, x: safetensors.numpy.save_file({"fps": np.ones(1), "x": x}, path),
+    "a.h5": lambda path, x: save_hdf5(path, {"features": x}),
+    "compressed.hdf5": lambda path, x: save_hdf5(path, {"features": x}, compression="gzip"),
+    "bare.csv": save_csv,
+    "spaces.csv": lambda path, x: save_csv(path, x, delimiter=" "),
+    "named.csv": lambda path, x: save_csv(path, x, "My features\nf0,f1,f2"),
+    "numbered.csv": lambda path, x: save_csv(path, x, "0,1,2"),
+    "indexed.csv": lambda path, x: save_csv(path, np.c_[np.arange(len(x)), x], ",0,1,2"),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_format_gives_the_same_rows(tmp_path, matrix, name):
+    values = matrix(7, 3)
+    SAVERS[name](tmp_path / name, values)
+    features = open_features([tmp_path])
+    source = pickle.loads(pickle.dumps(features.videos[Path(name).stem]))  # as a DataLoader's worker gets it
+    assert (source.rows, source.width, features.streams, features.layout) == (7, 3, (), "TD")
+    np.testing.assert_array_equal(source.read(), values, strict=True)
+
+
+def test_csv_with_decimal_commas(write):
+    source = open_features([write("a.csv", "\ufefff0;f1;\r\n0,5;1,250;\r\n;;\r\n-2;3e-1;\r\n")]).videos["a"]
+    np.testing.assert_allclose(source.read(), [[0.5, 1.25], [-2, 0.3]])
+
+
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors"])
+@pytest.mark.parametrize(
+    ("stored", "read"),
+    [(torch.float16, "f2"), (torch.float64, "f8"), (torch.bfloat16, "f4"), (torch.int8, "f4")],
+)
+def test_dtypes(tmp_path, suffix, stored, read):
+    values = torch.arange(-3, 3).reshape(3, 2)
+    save = torch.save if suffix == ".pt" else safetensors.torch.save_file
+    save({"features": values.to(stored)}, tmp_path / f"a{suffix}")
+    found = open_features([tmp_path]).videos["a"].read()
+    np.testing.assert_array_equal(found, values.numpy().astype(read), strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.safetensors", "a.h5"])
+def test_rows_are_mapped_and_the_file_is_safe_from_writes(tmp_path, name):
+    SAVERS[name](tmp_path / name, np.ones((30_001, 64), np.float32))
+    source = open_features([tmp_path]).videos["a"]
+    tracemalloc.start()
+    values = source.read()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < values.nbytes / 10
+    values[0] = 5
+    assert source.read()[0, 0] == 1
+
+
+def test_hdf5_files_keyed_by_video_are_streams(tmp_path, matrix):
+    rgb, flow = matrix(9, 2), matrix(9, 3)
+    save_hdf5(tmp_path / "flow_val.h5", {"a": flow})
+    save_hdf5(tmp_path / "rgb_val.h5", {"a/c3d_features": rgb})
+    save_hdf5(tmp_path / "flow_test.h5", {"b": flow[:5]})
+    save_hdf5(tmp_path / "rgb_test.h5", {"b": rgb[:5]})
+    features = open_features([tmp_path])
+    assert (list(features.videos), features.streams) == (["a", "b"], ("rgb", "flow"))
+    np.testing.assert_array_equal(features.videos["a"].read(), np.c_[rgb, flow])
+
+
+def test_streams_are_trimmed_joined_and_kept_in_the_models_order(tmp_path, write, matrix, caplog):
+    rgb, flow = matrix(50, 1024), matrix(49, 1024)
+    write("clip_rgb.npy", rgb), write("clip_flow.npy", flow), write("clip_fps.npy", np.array(25))
+    features = open_features([tmp_path])
+    assert (features.streams, features.width) == (("rgb", "flow"), 2048)
+    assert "'clip' from 50 to 49 rows" in caplog.text
+    np.testing.assert_array_equal(features.videos["clip"].read(), np.c_[rgb[:49], flow])
+    swapped = open_features([tmp_path], width=2048, streams=["flow", "rgb"])
+    np.testing.assert_array_equal(swapped.videos["clip"].read(), np.c_[flow, rgb[:49]])
+    with pytest.raises(InputError, match=r"trained on the streams 'rgb'.*have 'flow'"):
+        open_features([tmp_path / "clip_flow.npy"], width=1024, streams=["rgb"])
+
+
+def test_folders_are_streams_if_they_share_videos(write, matrix):
+    first, second = matrix(9, 2), matrix(9, 3)
+    one, two = write("tsp/a.npy", first).parent, write("clip/a.npy", second).parent
+    streams = open_features([one, two]).streams
+    assert streams == ("tsp", "clip")
+    np.testing.assert_array_equal(
+        open_features([two, one], streams=streams).videos["a"].read(), np.c_[first, second]
+    )
+    more = open_features([one, write("more/b.npy", first).parent, one / "a.npy"])
+    assert (list(more.videos), more.streams) == (["a", "b"], ())
+
+
+@pytest.mark.parametrize("names", [["river_flow", "sea"], ["tree_pose", "warrior_pose"], ["take_1_2"]])
+def test_names_that_only_look_like_streams_or_units(tmp_path, write, matrix, names):
+    for name in names:
+        write(f"{name}.npy", matrix(9, 2))
+    write("labels.csv", "video,start,end,label\n"), write("._sea.npy", b"junk")
+    assert list(open_features([tmp_path]).videos) == names
+
+
+def test_all_faults_of_a_set_are_named_at_once(tmp_path, write, matrix):
+    shapes = {"a_rgb": (9, 4), "a_flow": (9, 4), "b_rgb": (9, 4), "c_rgb": (40, 4), "c_flow": (20, 4)}
+    for name, shape in (shapes | {"d_rgb": (9, 5), "d_flow": (9, 4), "e_rgb": (2, 3, 4)}).items():
+        write(f"{name}.npy", matrix(*shape))
+    pattern = r"4 problems.*e_rgb.*\(2, 3, 4\).*'flow' is missing for 'b'.*'d' has 5\+4.*'c' has 20 and 40"
+    with pytest.raises(InputError, match=pattern):
+        open_features([tmp_path])
+
+
+def test_one_file_a_unit(tmp_path, write, matrix):
+    values = matrix(9, 20)
+    for row, vector in enumerate(values):
+        write(f"video_1.mp4_{16.0 * row + 1}_{16.0 * row + 17}.npy", vector)
+    np.testing.assert_array_equal(open_features([tmp_path]).videos["video_1"].read(), values)
+    (tmp_path / "video_1.mp4_33.0_49.0.npy").unlink()
+    with pytest.raises(InputError, match="expected one from frame 33"):
+        open_features([tmp_path])
+
+
+def test_the_constant_axis_is_the_width(tmp_path, write, matrix, caplog):
+    values = matrix(64, 300)
+    write("a.npy", values), write("b.npy", matrix(64, 410))
+    features = open_features([tmp_path])
+    assert (features.layout, features.width) == ("DT", 64)
+    assert "(D, T)" in caplog.text
+    np.testing.assert_array_equal(features.videos["a"].read(), values.T)
+
+
+@pytest.mark.parametrize("shape", [(64, 300), (2048, 100), (64, 64), (10, 30)])
+def test_a_layout_that_cannot_be_told(write, matrix, shape):
+    path = write("a.npy", matrix(*shape))
+    with pytest.raises(InputError, match="--layout"):
+        open_features([path])
+    assert open_features([path], layout="DT").videos["a"].rows == shape[1]
+
+
+def test_the_models_width(write, matrix):
+    path = write("a.npy", matrix(300, 64))
+    assert [open_features([path], width=width).layout for width in (64, 300)] == ["TD", "DT"]
+    with pytest.raises(InputError, match=r"width 128.*width 64"):
+        open_features([path], width=128)
+
+
+def test_extracted_features_carry_their_origin(tmp_path, matrix):
+    provenance = Provenance(Timing(stride=8, window=16, fps=25), 2.5, {"name": "x", "size": [1, 2]})
+    values = matrix(64, 3).astype(np.float16).T
+    write_features(tmp_path / "a_flow.safetensors", values, provenance)
+    source = open_features([tmp_path]).videos["a_flow"]
+    assert source.provenance == provenance
+    np.testing.assert_array_equal(source.read(), values, strict=True)
+    with pytest.raises(InputError, match="leave out --layout"):
+        open_features([tmp_path], layout="DT")
+
+
+def test_format_version_1_opens_and_a_newer_one_does_not(write):
+    def stored(version):
+        record = {"format_version": version, "timing": {"rate": 2}, "duration": 0.5, "encoder": {"name": "x"}}
+        tensor = {"dtype": "F32", "shape": [1, 2], "data_offsets": [0, 8]}
+        header = json.dumps({"__metadata__": {"cbr_fast.features": json.dumps(record)}, "features": tensor})
+        return len(header).to_bytes(8, "little") + header.encode() + np.array([1, 2], "<f4").tobytes()
+
+    source = open_features([write("a.safetensors", stored(1))]).videos["a"]
+    assert source.read().tolist() == [[1, 2]]
+    assert source.provenance == Provenance(Timing(rate=2), 0.5, {"name": "x"})
+    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
+        open_features([write("a.safetensors", stored(2))])
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.pt", "a.pkl", "renamed.npy", "renamed.pt"])
+@pytest.mark.filterwarnings("ignore:Detected pickle protocol")
+def test_nothing_is_unpickled(tmp_path, name):
+    trap = np.array([[Trap(tmp_path / "sprung")]])
+    if name == "a.pt":
+        torch.save(trap[0, 0], tmp_path / name)
+    elif name in SAVERS:
+        (np.save if name == "a.npy" else np.savez)(tmp_path / name, trap)
+    else:
+        (tmp_path / name).write_bytes(pickle.dumps(trap))
+    with pytest.raises(InputError, match=name):
+        open_features([tmp_path / name])
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_files_that_claim_more_than_they_hold(tmp_path, write):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f4", "fortran_order": False, "shape": (10**9, 512)}
+    )
+    with pytest.raises(InputError, match="cut short"):
+        open_features([write("a.npy", header.getvalue())])
+    with zipfile.ZipFile(tmp_path / "lying.npz", "w") as archive:
+        archive.writestr("feats.npy", header.getvalue())
+    np.savez_compressed(tmp_path / "bomb.npz", np.broadcast_to(np.uint8(0), (2**19 + 1, 512)))
+    torch.save(torch.zeros(1, 1).expand(10**9, 512), tmp_path / "a.pt")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("a", (10**9, 512), "f4", chunks=(64, 512))
+    for name in ("lying.npz", "bomb.npz", "a.pt", "a.h5"):
+        with pytest.raises(InputError, match="100 times its size"):
+            open_features([tmp_path / name])
+
+
+@pytest.mark.parametrize("kind", ["link", "storage", "virtual"])
+def test_hdf5_never_reads_another_file(tmp_path, matrix, kind):
+    other = tmp_path / "other.h5"
+    save_hdf5(other, {"x": matrix(5, 2)})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        if kind == "link":
+            file["a"] = h5py.ExternalLink(other, "x")
+        elif kind == "storage":
+            file.create_dataset("a", (5, 2), "f4", external=[(other, 0, 40)])
+        else:
+            layout = h5py.VirtualLayout((5, 2), "f4")
+            layout[:] = h5py.VirtualSource(other, "x", (5, 2))
+            file.create_virtual_dataset("a", layout)
+    with pytest.raises(InputError, match="never followed"):
+        open_features([tmp_path / "a.h5"])
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    code = "import sys, cbr_fast.data; print([m for m in ('torch', 'h5py') if m in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,158 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+from cbr_fast.data import (
+    Annotations,
+    VideoAnnotations,
+    align_results,
+    check_results_path,
+    read_annotations,
+    read_results,
+    write_results,
+)
+from cbr_fast.data.results.class_ids import THUMOS14_IDS
+from cbr_fast.data.results.rows import Row, from_rows, to_rows
+from cbr_fast.errors import InputError
+
+FORMULAS = ["=1+1", "+x", "-YouTubeId", "@SUM(A1)", "\t=cmd", "'=x"]
+AWKWARD = [*FORMULAS, 'say "hi", then; go', "two\nlines", "a\rb", "走る", "'tis", "007", "NA", "#1", "a\\"]
+
+
+def truth(videos=("a",), classes=("wave",), **more):
+    nothing = VideoAnnotations(np.empty((0, 2)), np.empty(0, dtype=np.int64))
+    return Annotations(dict.fromkeys(videos, nothing), tuple(classes), **more)
+
+
+def labels(results):
+    return [row.label for row in to_rows(results)]
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".tsv", ".TXT"])
+@pytest.mark.parametrize("names", [AWKWARD, []], ids=["awkward", "empty"])
+def test_round_trip(tmp_path, suffix, names):
+    rows = [Row(name, 1.234, index / 3, name, 1e-7 * index) for index, name in enumerate(names)]
+    path = tmp_path / f"r{suffix}"
+    write_results(path, from_rows(rows))
+    assert to_rows(read_results(path)) == rows
+
+
+def test_json_is_activitynets_and_keeps_videos_without_rows(tmp_path):
+    write_results(tmp_path / "r.json", from_rows([Row("a", 1, 2, "wave", 0.5)], ["quiet"]))
+    document = json.loads((tmp_path / "r.json").read_text())
+    assert document["results"] == {"quiet": [], "a": [{"segment": [1, 2], "label": "wave", "score": 0.5}]}
+    assert read_results(tmp_path / "r.json").video_names == ("quiet", "a")
+
+
+def test_csv_holds_no_formula(tmp_path):
+    write_results(tmp_path / "r.csv", from_rows([Row(name, 1, 2, name, 0.5) for name in FORMULAS]))
+    with (tmp_path / "r.csv").open(newline="") as file:
+        cells = [(row["video"], row["label"]) for row in csv.DictReader(file)]
+    assert cells == [("'" + name,) * 2 for name in FORMULAS]
+
+
+def test_webvtt_is_ordered_and_escaped(tmp_path):
+    rows = [Row("a", 3599.9996, 3661.25, "<b>x</b> &\n\n--> y", 0.9), Row("a", 1.5, 4, "wave", 0.25)]
+    write_results(tmp_path / "r.vtt", from_rows(rows))
+    assert (tmp_path / "r.vtt").read_text() == (
+        "WEBVTT\n\n00:00:01.500 --> 00:00:04.000\nwave (0.25)\n\n"
+        "01:00:00.000 --> 01:01:01.250\n&lt;b&gt;x&lt;/b&gt; &amp; --&gt; y (0.90)\n"
+    )
+
+
+def test_webvtt_gives_each_video_a_file_in_the_same_folder(tmp_path):
+    write_results(tmp_path / "r.vtt", from_rows([Row("../a", 1, 2, "wave", 1)], ["b"]))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["r...%2Fa.vtt", "r.b.vtt"]
+
+
+def test_a_refused_write_keeps_the_old_file(write):
+    path = write("r.json", "old")
+    with pytest.raises(InputError, match="'a' is not finite"):
+        write_results(path, from_rows([Row("a", 0, 1, "wave", np.nan)]))
+    assert path.read_text() == "old"
+    with pytest.raises(InputError, match=r"\.json.*\.vtt"):
+        check_results_path(path.with_suffix(".xlsx"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("r.json", '{"results": {"a": [{"segment": [NaN, NaN], "score": 1}]}}', "'a', row 1: the start"),
+        ("r.json", '{"results": {"a": [{"segment": [0, 1], "score": NaN}]}}', "row 1: the score"),
+        ("r.json", {"database": {"a": {"annotations": []}}}, "holds no results"),
+        ("r.txt", "a 0 1 7 0.5\na 0 1 7 nan\n", "line 2: the score"),
+        ("r.txt", "a 0 1\n", "line 1: expected 'video start end class score'"),
+        ("r.csv", "video,start,end,label\na,0,1,x\n", "no column of scores"),
+        ("r.pkl", "", "must end in"),
+    ],
+)
+def test_bad_results(write, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_results(write(name, content))
+
+
+def test_numbers_name_classes_only_when_one_numbering_explains_them_all(write):
+    annotations = truth(classes=THUMOS14_IDS, class_ids={name: i for i, name in enumerate(THUMOS14_IDS)})
+
+    def read(*ids):
+        return read_results(write("r.txt", "".join(f"a 0 1 {i} 0.5\n" for i in ids)), annotations)
+
+    assert labels(read(7, 97)) == ["BaseballPitch", "VolleyballSpiking"]
+    assert labels(read(7)) == ["BaseballPitch"]
+    assert labels(read(0, 7)) == ["BaseballPitch", "Diving"]
+    with pytest.raises(InputError, match="None of the results' labels"):
+        align_results(read(7, 20), annotations)
+    actionformer = {"database": {"a": [{"segment": [0, 1], "label_id": 7, "scores": 1}]}}
+    assert labels(read_results(write("r.json", actionformer), annotations)) == ["Diving"]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "label", "written"),
+    [
+        (truth(classes=THUMOS14_IDS), "Diving", "26"),
+        (truth(classes=["sit", "wave"], class_ids={"sit": 0, "wave": 1}), "wave", "1"),
+        (truth(classes=["1", "2"], class_ids={"1": 0, "2": 1}), "1", "1"),
+        (truth(), "wave", "wave"),
+    ],
+)
+def test_thumos_text_round_trips_through_ids(tmp_path, annotations, label, written):
+    write_results(tmp_path / "r.txt", from_rows([Row("a", 1, 2, label, 0.5)]), annotations)
+    assert (tmp_path / "r.txt").read_text() == f"a 1.0 2.0 {written} 0.5\n"
+    assert labels(read_results(tmp_path / "r.txt", annotations)) == [label]
+
+
+@pytest.mark.parametrize("annotations", ["annotations.json", "official/test"])
+def test_the_authors_detections(real_data, annotations):
+    known = read_annotations(real_data / "thumos14" / annotations, "test")
+    results = read_results(real_data / "thumos14/cbr_detections/CBR_THUMOS-14_IoU0.5.txt", known)
+    assert labels(results)[:3] == ["BaseballPitch", "BasketballDunk", "CricketShot"]
+    assert len(results.scores) == 12653
+    assert results.segments[2, 0] > results.segments[2, 1]
+
+
+def test_align_renames_what_is_plainly_the_same(caplog):
+    rows = [Row("v_a", 0, 1, "Sit_down", 1), Row("clips/b.MP4", 0, 1, "jump", 1), Row("z", 0, 1, "jump", 1)]
+    aligned = align_results(from_rows(rows), truth("abc", ["sit down"]))
+    assert [(row.video, row.label) for row in to_rows(aligned)] == [
+        ("a", "sit down"),
+        ("b", "jump"),
+        ("z", "jump"),
+    ]
+    assert all(name in caplog.text for name in ("'z'", "'c'", "'jump'"))
+
+
+def test_align_does_not_take_a_name_from_another_subset():
+    results = from_rows([Row("v_a", 0, 1, "wave", 1)])
+    with pytest.raises(InputError, match="another subset"):
+        align_results(results, truth(other_videos=frozenset({"v_a"})))
+
+
+def test_align_never_gives_a_silent_zero():
+    with pytest.raises(InputError, match=r"videos \('x'\).*\('a'\)"):
+        align_results(from_rows([Row("x", 0, 1, "wave", 1)]), truth())
+    proposals = from_rows([Row("a", 0, 1, "action", 1)])
+    with pytest.raises(InputError, match=r"labels \('action'\).*\('wave'\)"):
+        align_results(proposals, truth())
+    assert align_results(proposals, truth(), labels=False).classes == ("action",)
