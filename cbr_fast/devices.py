@@ -21,14 +21,14 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         return torch.device("cpu")
     if not torch.cuda.is_available():
         raise InputError(
-            f"The device {device} was asked for, but torch {torch.__version__} finds no GPU. Use --device cpu."
+            f"--device is {device}, but torch {torch.__version__} finds no GPU. Use --device cpu."
         )
     index: int | None = device.index
     if index is None:
         index = int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else torch.cuda.current_device()
     if not 0 <= index < torch.cuda.device_count():
         raise InputError(
-            f"There is no cuda:{index}: this machine has {torch.cuda.device_count()} GPU(s), numbered from 0. "
+            f"There is no cuda:{index}: torch finds {torch.cuda.device_count()} GPU(s), numbered from 0. "
             "Name one with --device, or start no more torchrun processes than there are GPUs."
         )
     return torch.device("cuda", index)

@@ -1,0 +1,46 @@
+"""``cbr extract``."""
+
+import argparse
+
+from cbr_fast.data.timebase import Timing
+from cbr_fast.errors import InputError
+from cbr_fast.video.features import BATCH_FRAMES
+from cbr_fast.video.pretrained import DEFAULT_ENCODER, PRETRAINED
+from cbr_fast.workflows.extract import DEFAULT_TIMING, extract
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("videos", nargs="+", metavar="VIDEO", help="video files, or folders to search")
+    add("--out", required=True, metavar="DIR", help="folder for the features, one file a video")
+    add("--encoder", choices=PRETRAINED, default=DEFAULT_ENCODER, help="default: %(default)s")
+    add("--frames", type=int, help="frames of each unit that a per-frame encoder averages (default: 1)")
+    add("--rate", type=float, help=f"rows a second (default: {DEFAULT_TIMING.rate:g})")
+    add("--stride", type=float, help="instead of --rate: frames between rows, counted at --fps")
+    add("--window", type=float, help="frames that a row covers (default: the stride)")
+    add("--fps", type=float, help="the frame rate at which --stride and --window count, whatever the video's")
+    add("--device", help="cpu, cuda or cuda:N (default: cuda when present)")
+    add("--batch-size", type=int, default=BATCH_FRAMES, help="frames encoded at once (default: %(default)s)")
+    add("--overwrite", action="store_true", help="replace features made with other settings or footage")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    timing = (arguments.rate, arguments.stride, arguments.window, arguments.fps)
+    frames = {} if arguments.frames is None else {"frames": arguments.frames}
+    result = extract(
+        arguments.videos,
+        arguments.out,
+        encoder={"name": arguments.encoder, **frames},
+        timing=DEFAULT_TIMING if set(timing) == {None} else Timing(*timing),
+        device=arguments.device,
+        batch_size=arguments.batch_size,
+        overwrite=arguments.overwrite,
+    )
+    if result is None:
+        return
+    print(
+        f"{arguments.out}: {len(result.written)} written, {len(result.already_done)} already done, "
+        f"{len(result.failed)} failed"
+    )
+    if result.failed:
+        raise InputError(f"These videos were not extracted: {', '.join(map(str, result.failed))}.")

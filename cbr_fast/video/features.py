@@ -1,0 +1,83 @@
+"""One video to its rows of features, a batch at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from cbr_fast.data.records import Provenance
+from cbr_fast.data.timebase import TimeBase, Timing
+from cbr_fast.errors import InputError
+from cbr_fast.video.encoders import Encoder
+from cbr_fast.video.extra import require
+from cbr_fast.video.files import VideoError, fingerprint
+from cbr_fast.video.units import UnitCutter
+
+BATCH_FRAMES = 32
+# The timing may come from a stranger's model file. These limits bound the frames held at once.
+_HIGHEST_RATE = 1000
+_MOST_OVERLAP = 256
+
+
+def encode_video(
+    path: str | Path, encoder: Encoder, timing: Timing, batch_size: int = BATCH_FRAMES
+) -> tuple[np.ndarray, Provenance]:
+    """The float32 features (T, D) of a video, and how they were made. ``batch_size`` counts frames."""
+    path = Path(path)
+    source = fingerprint(path)  # taken first, so that a file which is still growing never passes for done
+    batches = []
+    with (
+        _units(path, encoder, timing) as (units, cutter),
+        tqdm(desc=path.name, unit=" rows", leave=False, disable=None) as progress,
+    ):
+        while batch := list(islice(units, max(1, batch_size // encoder.frames))):
+            # Rows stay on the device, so that a GPU works while the next batch is decoded.
+            batches.append(encoder.encode(batch))
+            progress.update(len(batch))
+    values = torch.cat(batches).cpu().numpy()
+    finite = np.isfinite(values).all(axis=1)
+    if not finite.all():
+        raise VideoError(f"{path}: the encoder gave a value that is not finite in row {finite.argmin()}.")
+    return values, Provenance(timing, cutter.duration, encoder.spec, source)
+
+
+def encode_first_unit(path: Path, encoder: Encoder, timing: Timing) -> np.ndarray:
+    with _units(path, encoder, timing) as (units, _):
+        return encoder.encode([next(units)])[0].cpu().numpy()
+
+
+def unit_clock(timing: Timing) -> TimeBase:
+    """The time base of every video that is cut with ``timing``."""
+    if timing.stride is not None and timing.fps is None:
+        raise InputError(
+            "Videos are cut by time, as their frame rates vary. Give --rate, or with --stride "
+            "the --fps at which its frames are counted."
+        )
+    base = timing.time_base()
+    if base.step < 1 / _HIGHEST_RATE or not base.duration(1) <= _MOST_OVERLAP * base.step < np.inf:
+        raise InputError(
+            f"Videos can be cut into at most {_HIGHEST_RATE} rows a second, with a window of at most "
+            f"{_MOST_OVERLAP} strides; got a window of {base.duration(1):g} s every {base.step:g} s."
+        )
+    return base
+
+
+@contextmanager
+def _units(
+    path: Path, encoder: Encoder, timing: Timing
+) -> Iterator[tuple[Iterator[list[torch.Tensor]], UnitCutter]]:
+    require("av")
+    from cbr_fast.video.decoding import open_video
+    from cbr_fast.video.pictures import Display
+
+    base = unit_clock(timing)
+    with open_video(path) as video:
+        display = Display(video)
+        cutter: UnitCutter = UnitCutter(
+            base, encoder.frames, lambda frame: encoder.prepare(display.picture(frame))
+        )
+        yield cutter.cut(video.frames()), cutter

@@ -1,0 +1,127 @@
+"""``cbr extract``: videos in, one feature file a video out."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from cbr_fast.data import open_features, write_features
+from cbr_fast.data.timebase import Timing
+from cbr_fast.errors import InputError
+from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_video, load_encoder
+from cbr_fast.video.encoders import OWN_MODULE
+from cbr_fast.video.extra import require
+from cbr_fast.video.features import BATCH_FRAMES, encode_first_unit, unit_clock
+from cbr_fast.video.files import SUFFIXES, fingerprint
+from cbr_fast.video.pretrained import DEFAULT_ENCODER
+from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_TIMING = Timing(rate=4.0)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What became of each video."""
+
+    written: tuple[Path, ...]
+    already_done: tuple[Path, ...]
+    failed: dict[Path, str]  # with the cause
+
+
+def extract(
+    videos: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    encoder: str | dict[str, Any] | None = None,
+    module: torch.nn.Module | None = None,
+    timing: Timing = DEFAULT_TIMING,
+    device: str | torch.device | None = None,
+    batch_size: int = BATCH_FRAMES,
+    overwrite: bool = False,
+) -> Extraction | None:
+    """Writes ``out/<video>.safetensors`` for each video, or folder of videos, that is not done yet.
+
+    ``encoder`` is a name or a spec for ``cbr_fast.video.load_encoder``; with ``module`` it may be left out.
+    A video that cannot be read is listed in the result, and the others go on. So is one whose feature file
+    was made from something else, unless ``overwrite`` is set. Under torchrun, only rank 0 gets a result.
+    """
+    require("av")
+    unit_clock(timing)
+    if batch_size < 1:
+        raise InputError(f"--batch-size must be at least 1, got {batch_size}.")
+    paths = _videos([videos] if isinstance(videos, str | Path) else videos)
+    if encoder is None:
+        encoder = DEFAULT_ENCODER if module is None else OWN_MODULE
+    loaded = load_encoder({"name": encoder} if isinstance(encoder, str) else encoder, device, module)
+    Path(out).mkdir(parents=True, exist_ok=True)
+
+    def extract_one(path: Path) -> bool | str:
+        """Whether the features had to be written, or why they could not be."""
+        target = Path(out) / f"{path.stem}.safetensors"
+        try:
+            if target.exists():
+                difference = _difference(target, path, loaded, timing)
+                if difference is None:
+                    return False
+                if not overwrite:
+                    raise VideoError(
+                        f"{path} was left out: {target} exists and {difference}. "
+                        "Give --overwrite to replace it, or another --out."
+                    )
+            write_features(target, *encode_video(path, loaded, timing, batch_size))
+        except VideoError as error:
+            logger.warning("%s", error)
+            return str(error)
+        return True
+
+    def extract_share(share: list[Path]) -> list[bool | str]:
+        return list(map(extract_one, tqdm(share, unit=" videos", disable=None if is_first_rank() else True)))
+
+    outcomes = share_among_ranks(extract_share, paths)
+    if outcomes is None:
+        return None
+    by_video = dict(zip(paths, outcomes, strict=True))
+    return Extraction(
+        written=tuple(path for path in paths if by_video[path] is True),
+        already_done=tuple(path for path in paths if by_video[path] is False),
+        failed={path: cause for path, cause in by_video.items() if isinstance(cause, str)},
+    )
+
+
+def _videos(inputs: Sequence[str | Path]) -> list[Path]:
+    paths = find_videos(inputs)
+    for given in inputs:
+        if not is_video(given) and not find_videos([given]):
+            raise InputError(f"{given} is neither a video nor a folder of videos ({' '.join(SUFFIXES)}).")
+    return paths
+
+
+def _difference(target: Path, video: Path, encoder: Encoder, timing: Timing) -> str | None:
+    """Why ``target`` is not what would be written for ``video``, or None if it is."""
+    try:
+        stored = next(iter(open_features([target]).videos.values()))
+    except InputError:
+        return "cannot be read as features"
+    made = stored.provenance
+    if made is None:
+        return "was not written by cbr extract"
+    if made.encoder != encoder.spec:
+        return f"was made by another encoder, {made.encoder}"
+    if made.timing != timing:
+        options = (f"--{name} {value:g}" for name, value in vars(made.timing).items() if value is not None)
+        return f"was made with other timing, {' '.join(options)}"
+    if made.source != fingerprint(video):
+        return "was made from another video of that name, or from this one before it changed"
+    if encoder.spec["name"] == OWN_MODULE:  # its spec covers the weights, but not the code of forward()
+        old, new = stored.read()[0], encode_first_unit(video, encoder, timing)
+        # The margin is for another device or batch size.
+        if old.shape != new.shape or np.linalg.norm(old - new) > 0.01 * np.linalg.norm(old):
+            return "was made by a module that computes other values"
+    return None

@@ -1,0 +1,159 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from cbr_fast.data.timebase import Timing
+from cbr_fast.errors import InputError
+from cbr_fast.video import VideoError, encode_video, load_encoder
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    """Eight pictures with detail at every scale."""
+    generator = torch.Generator().manual_seed(0)
+    layers = [torch.rand(8, 3, side, side, generator=generator) for side in (4, 30, 200)]
+    scaled = [torch.nn.functional.interpolate(layer, (361, 643), mode="bilinear") for layer in layers]
+    return (sum(scaled) * 85).to(torch.uint8)
+
+
+def published_dinov2(model, pixels):
+    output = model(pixels)
+    return torch.cat([output.pooler_output, output.last_hidden_state[:, 1:].mean(1)], 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "processor", "published", "width"),
+    [
+        ("facebook/dinov2-small", "Bit", published_dinov2, 768),
+        ("microsoft/resnet-50", "ConvNext", lambda model, pixels: model(pixels).pooler_output, 2048),
+        (
+            "microsoft/xclip-base-patch32",
+            "VideoMAE",
+            lambda model, pixels: model.get_video_features(pixels).pooler_output,
+            512,
+        ),
+    ],
+)
+def test_pretrained_encoders_match_their_published_pipelines(pictures, name, processor, published, width):
+    transformers = pytest.importorskip("transformers")
+    encoder = load_encoder({"name": name}, "cpu")
+    revision = encoder.spec["revision"]
+    processor = getattr(transformers, f"{processor}ImageProcessorPil").from_pretrained(
+        name, revision=revision
+    )
+    mean, std = encoder.network.mean, encoder.network.std
+
+    landscape = pictures[: encoder.frames]
+    for frames in (landscape[:, :, :90, :121], landscape.transpose(2, 3), landscape):
+        pixels = processor(list(frames.permute(0, 2, 3, 1).numpy()), return_tensors="pt").pixel_values
+        unit = [encoder.prepare(frame) for frame in frames]
+        error = ((torch.stack(unit) / 255 - mean) / std - pixels).abs() * std * 255
+        assert error.max() < 2.01 and error.mean() < 0.05  # in grey levels
+
+    model = transformers.AutoModel.from_pretrained(name, revision=revision, use_safetensors=True)
+    with torch.inference_mode():
+        expected = published(model, pixels).flatten()
+    (row,) = encoder.encode([unit])
+    assert row.shape == (width,)
+    assert (row - expected).norm() < 0.01 * expected.norm()
+
+
+def test_frames_of_a_unit_are_averaged_or_handed_over_as_a_clip(write_video, mean_colour, tmp_path):
+    class Brightening(torch.nn.Module):
+        def forward(self, clips):
+            assert clips.shape[1:] == (2, 3, 16, 16)
+            return (clips[:, 1] - clips[:, 0]).mean((2, 3))
+
+    path = write_video(tmp_path / "a.mp4", [40] * 5 + [200] * 10 + [100] * 5)
+    spec = {"name": "module", "frames": 2, "size": 16}
+    means, _ = encode_video(path, load_encoder(spec, module=mean_colour), Timing(rate=1))
+    changes, _ = encode_video(
+        path, load_encoder(spec | {"clips": True}, module=Brightening()), Timing(rate=1)
+    )
+    assert means[:, 0] * 255 == pytest.approx([120, 150], abs=3)
+    assert changes[:, 0] * 255 == pytest.approx([160, -100], abs=3)
+
+
+def test_rows_do_not_depend_on_the_batch_even_for_a_module_left_in_training(write_video, noise, tmp_path):
+    module = torch.nn.Sequential(torch.nn.BatchNorm2d(3), torch.nn.Dropout(), torch.nn.Flatten())
+    encoder = load_encoder({"name": "module", "size": 4}, module=module)
+    path = write_video(tmp_path / "a.mp4", noise)
+    one, many = (encode_video(path, encoder, Timing(rate=3), size)[0] for size in (1, 7))
+    np.testing.assert_allclose(one, many, rtol=1e-6)
+
+
+def test_a_stored_spec_needs_the_same_module_again():
+    module = torch.nn.Conv2d(3, 2, 1)
+    spec = json.loads(json.dumps(load_encoder({"name": "module"}, module=module).spec))
+    assert load_encoder(spec, module=module).spec == spec
+    with pytest.raises(InputError, match="Pass that module"):
+        load_encoder(spec)
+    with pytest.raises(InputError, match="other layers or weights"):
+        load_encoder(spec, module=torch.nn.Conv2d(3, 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"name": "os.system"}, "no encoder 'os.system'"),
+        ({"name": "."}, "no encoder"),
+        ({"name": ["facebook/dinov2-small"]}, "no encoder"),
+        ([], "no encoder"),
+        ({"name": "facebook/dinov2-small", "revision": "refs/pr/1"}, "cannot take 'revision'"),
+        ({"name": "facebook/dinov2-small", "trust_remote_code": True}, "no such setting"),
+        ({"name": "facebook/dinov2-small", "frames": 10**9}, "from 1 to 128"),
+        ({"name": "microsoft/xclip-base-patch32", "frames": 4}, "only with 8"),
+    ],
+)
+def test_a_strangers_spec_loads_nothing(spec, message, monkeypatch):
+    monkeypatch.setattr("cbr_fast.video.encoders.PretrainedNetwork", pytest.fail)
+    with pytest.raises(InputError, match=message):
+        load_encoder(spec)
+
+
+@pytest.mark.parametrize(
+    ("module", "timing", "error", "message"),
+    [
+        (torch.nn.Identity(), Timing(rate=1), InputError, r"shape \(1, D\), but it returned shape"),
+        (
+            torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Threshold(2, float("nan"))),
+            Timing(rate=1),
+            VideoError,
+            "not finite in row 0",
+        ),
+        (torch.nn.Flatten(), Timing(stride=8), InputError, "--fps"),
+        (torch.nn.Flatten(), Timing(rate=1e9), InputError, "at most 1000 rows"),
+        (torch.nn.Flatten(), Timing(stride=1, window=1e9, fps=25), InputError, "at most 256 strides"),
+    ],
+)
+def test_what_cannot_give_features_is_named(write_video, tmp_path, module, timing, error, message):
+    encoder = load_encoder({"name": "module", "size": 4}, module=module)
+    with pytest.raises(error, match=message):
+        encode_video(write_video(tmp_path / "a.mp4", [0] * 10), encoder, timing)
+
+
+def test_without_the_extra_the_error_says_how_to_install_it(tmp_path):
+    script = """
+import sys
+sys.modules.update(av=None, transformers=None)
+from cbr_fast.cli import main
+from cbr_fast.video import is_video, load_encoder
+print(is_video("a.MP4"), main(["extract", "a.mp4", "--out", "features"]))
+load_encoder({"name": "facebook/dinov2-small"})
+"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert run.stdout == "True 2\n"
+    for package in ("av", "transformers"):
+        assert f"'{package}', which comes with the video extra: pip install" in run.stderr
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_rows_of_the_cpu(write_video, noise, tmp_path):
+    pytest.importorskip("transformers")
+    path, spec = write_video(tmp_path / "a.mp4", noise), {"name": "facebook/dinov2-small"}
+    cpu, gpu = (encode_video(path, load_encoder(spec, name), Timing(rate=1))[0] for name in ("cpu", "cuda"))
+    assert np.linalg.norm(gpu - cpu) < 0.01 * np.linalg.norm(cpu)
