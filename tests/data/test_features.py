@@ -154,6 +154,12 @@ def test_one_file_a_unit(tmp_path, write, matrix):
         open_features([tmp_path])
 
 
+@pytest.mark.parametrize("shape", [(0,), (2, 3)])
+def test_a_unit_is_a_vector(write, matrix, shape):
+    with pytest.raises(InputError, match="named as one unit"):
+        open_features([write("a.mp4_1.0_17.0.npy", matrix(*shape))])
+
+
 def test_the_constant_axis_is_the_width(tmp_path, write, matrix, caplog):
     values = matrix(64, 300)
     write("a.npy", values), write("b.npy", matrix(64, 410))

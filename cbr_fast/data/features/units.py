@@ -37,7 +37,7 @@ def join_units(video: str, units: list[tuple[int, int, Path]]) -> StoredArray:
 def _vector(path: Path) -> np.ndarray:
     with reading(path):
         vector = np.array(list_npy(path)[""].load(), copy=True).squeeze()
-    if vector.ndim != 1:
+    if vector.ndim != 1 or not len(vector):
         raise InputError(
             f"{path} is named as one unit, but has the shape {vector.shape} instead of a vector's."
         )
