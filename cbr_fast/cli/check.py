@@ -4,11 +4,18 @@ from dataclasses import astuple
 from cbr_fast.cli.options import add_dataset_arguments, timing_from
 from cbr_fast.cli.table import format_table, printable
 from cbr_fast.data.messages import counted
+from cbr_fast.training import DEFAULT_RECIPE, RECIPES
 from cbr_fast.workflows.check import DatasetSummary, Spread, check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset_arguments(parser)
+    parser.add_argument(
+        "--recipe",
+        choices=RECIPES,
+        default=DEFAULT_RECIPE,
+        help="whose windows to try (default: %(default)s)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -19,8 +26,9 @@ def run(arguments: argparse.Namespace) -> None:
         subset=arguments.subset,
         layout=arguments.layout,
         fps=arguments.fps,
+        recipe=arguments.recipe,
     )
-    print(_overview(summary), _lengths(summary), _classes(summary), sep="\n\n")
+    print(_overview(summary), _lengths(summary), _classes(summary), _coverage(summary), sep="\n\n")
 
 
 def _overview(summary: DatasetSummary) -> str:
@@ -48,6 +56,11 @@ def _lengths(summary: DatasetSummary) -> str:
 def _classes(summary: DatasetSummary) -> str:
     rows = [[name, own.actions, own.videos, *_cells(own.seconds)] for name, own in summary.classes.items()]
     return format_table(["class", "actions", "videos", "shortest (s)", "median (s)", "longest (s)"], rows)
+
+
+def _coverage(summary: DatasetSummary) -> str:
+    shares = ", ".join(f"{share:.1%} at tIoU {tiou}" for tiou, share in summary.coverage.items())
+    return f"Actions that a sliding window covers: {shares}"
 
 
 def _cells(spread: Spread | None) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cbr_fast.data import Dataset, Layout, Timing, load_dataset
+from cbr_fast.training import DEFAULT_RECIPE, window_coverage
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class DatasetSummary:
     action_rows: Spread
     background: float  # the share of rows in no action
     classes: dict[str, ClassSummary]
+    coverage: dict[float, float]  # tIoU -> the share of actions that some sliding window overlaps so much
 
 
 def check(
@@ -46,6 +48,7 @@ def check(
     subset: str | None = None,
     layout: Layout | None = None,
     fps: float | None = None,
+    recipe: str = DEFAULT_RECIPE,
 ) -> DatasetSummary:
     """Raises one ``InputError`` that names every problem, and logs the lesser ones."""
     dataset = load_dataset(features, annotations, timing, subset=subset, layout=layout, fps=fps)
@@ -61,6 +64,7 @@ def check(
         own = labels == index
         spread = _spread(seconds[own]) if own.any() else None
         classes[name] = ClassSummary(int(own.sum()), len(np.unique(owners[own])), spread)
+    best_tiou = window_coverage(dataset, recipe)
     return DatasetSummary(
         dataset=dataset,
         video_seconds=_spread(durations),
@@ -71,6 +75,7 @@ def check(
         action_rows=_spread(lengths),
         background=max(1 - sum(_covered(video.segments) for video in videos) / int(rows.sum()), 0),
         classes=classes,
+        coverage={tiou: float(np.mean(best_tiou >= tiou)) for tiou in (0.3, 0.5, 0.7)},
     )
 
 

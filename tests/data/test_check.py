@@ -24,6 +24,14 @@ def test_summary(files):
     assert summary.classes["wave"] == ClassSummary(actions=3, videos=2, seconds=Spread(3, 4, 4))
 
 
+def test_coverage_shows_actions_too_short_for_any_window(files, write, capsys):
+    annotations = write(
+        "b.csv", "video,start,end,label\nb,0,4,wave\nb,8,12,wave\nb,16,20,wave\nb,25,25.01,blink\n"
+    )
+    assert run(files[0], annotations, "--rate", "2") == 0
+    assert "covers: 75.0% at tIoU 0.3, 75.0% at tIoU 0.5" in capsys.readouterr().out
+
+
 def test_command(files, capsys):
     assert run(*files, "--rate", "2") == 0
     lines = capsys.readouterr().out.splitlines()

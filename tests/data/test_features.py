@@ -135,6 +135,14 @@ def test_names_that_only_look_like_streams_or_units(tmp_path, write, matrix, nam
     assert list(open_features([tmp_path]).videos) == names
 
 
+def test_a_model_in_the_folder_is_not_a_video(tmp_path, write, matrix):
+    write("a.npy", matrix(9, 2))
+    safetensors.numpy.save_file(
+        {"weight": matrix(5, 2)}, tmp_path / "m.safetensors", {"cbr_fast_model": "{}"}
+    )
+    assert list(open_features([tmp_path]).videos) == ["a"]
+
+
 def test_all_faults_of_a_set_are_named_at_once(tmp_path, write, matrix):
     shapes = {"a_rgb": (9, 4), "a_flow": (9, 4), "b_rgb": (9, 4), "c_rgb": (40, 4), "c_flow": (20, 4)}
     for name, shape in (shapes | {"d_rgb": (9, 5), "d_flow": (9, 4), "e_rgb": (2, 3, 4)}).items():

@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cbr_fast.data.features import binary
 from cbr_fast.data.features.delimited import list_delimited
+from cbr_fast.data.features.extracted import is_model
 from cbr_fast.data.features.sources import StoredArray, reading
 from cbr_fast.data.features.units import UNIT_FILE, join_units
 from cbr_fast.data.messages import Problems, quoted, some_names
@@ -77,7 +79,7 @@ def _feature_files(path: Path) -> list[Path]:
 def _files_in(folder: Path) -> list[Path]:
     files = (entry for entry in visible_entries(folder) if entry.suffix.lower() in _LISTERS)
     return [
-        file for file in files if not file.is_dir() and not _is_side_file(file) and not _lists_segments(file)
+        file for file in files if not file.is_dir() and not _is_side_file(file) and not _is_bystander(file)
     ]
 
 
@@ -88,9 +90,13 @@ def _is_side_file(path: Path) -> bool:
     )
 
 
-def _lists_segments(path: Path) -> bool:
-    """Annotations and results are often kept in the features' folder."""
-    return _LISTERS[path.suffix.lower()] is list_delimited and find_header(path, read_text(path)) is not None
+def _is_bystander(path: Path) -> bool:
+    """Annotations, results and models are often kept in the features' folder."""
+    with suppress(InputError), reading(path):  # a damaged file is named later, along with the others
+        if _LISTERS[path.suffix.lower()] is list_delimited:
+            return find_header(path, read_text(path)) is not None
+        return path.suffix.lower() == ".safetensors" and is_model(path)
+    return False
 
 
 def _matrices(path: Path) -> binary.Arrays:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+from safetensors import safe_open
 from safetensors.numpy import save
 
 from cbr_fast.data.atomic import atomic_path
@@ -26,6 +27,12 @@ def write_features(path: str | Path, values: np.ndarray, provenance: Provenance)
     with atomic_path(Path(path)) as scratch:
         # save_file would make a file that only its owner can read.
         scratch.write_bytes(save({"features": np.ascontiguousarray(values)}, metadata))
+
+
+def is_model(path: Path) -> bool:
+    """Whether a safetensors file is the other kind that this package writes."""
+    with safe_open(path, "numpy") as file:
+        return any(key.startswith("cbr_fast") and key != _KEY for key in file.metadata() or {})
 
 
 def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:
