@@ -45,3 +45,4 @@ class Provenance:
     timing: Timing
     duration: float
     encoder: dict[str, Any]  # JSON values from which the same encoder can be built again
+    source: str | None = None  # SHA-256 of the video file

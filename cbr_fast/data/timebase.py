@@ -1,7 +1,7 @@
 """Conversion between units (feature rows) and seconds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class Timing:
             raise InputError("Give either --rate (rows a second) or --stride (frames between rows).")
         if self.rate is not None and (self.window is not None or self.fps is not None):
             raise InputError("--window and --fps count frames, so they go with --stride, not with --rate.")
+
+    def at_fps(self, fps: float | None) -> "Timing":
+        """This timing with its frames counted at ``fps``, if one is given and it counts frames at all."""
+        return self if fps is None or self.stride is None else replace(self, fps=fps)
 
     def time_base(self, video_fps: float | None = None) -> TimeBase:
         """The clock of one video. ``video_fps`` is used when the timing has no ``fps`` of its own."""

@@ -43,7 +43,10 @@ def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:
         version = int(record["format_version"])
         if version <= FORMAT_VERSION:
             provenance = Provenance(
-                Timing(**record["timing"]), float(record["duration"]), dict(record["encoder"])
+                Timing(**record["timing"]),
+                float(record["duration"]),
+                dict(record["encoder"]),
+                record.get("source"),
             )
             if not 0 <= provenance.duration < math.inf:
                 raise ValueError("impossible duration")
