@@ -15,17 +15,17 @@ from cbr_fast.data.text import as_number, read_json
 from cbr_fast.errors import InputError
 from cbr_fast.metrics.matching import Rows, first_hit_ranks
 
-_THRESHOLDS = np.linspace(0.1, 0.5, 5)
-_TOLERANCE = 1e-3
+THRESHOLDS = np.linspace(0.1, 0.5, 5)
+TOLERANCE = 1e-3
 _COLUMNS = ("video-id", "t-start", "t-end", "label", "score")
 
 
-def _distinct(segments: Any, groups: Any, tolerance: float) -> list[int]:
-    """The rows neither shorter than the tolerance nor that close to an earlier row of their group."""
+def _distinct(segments: Any, groups: Any, tolerance: float, shortest: float) -> list[int]:
+    """The rows that are long enough, and not within the tolerance of an earlier row of their group."""
     rows = []
-    seen = defaultdict(list)
+    seen: defaultdict[Any, list[tuple[float, float]]] = defaultdict(list)
     for row, ((start, end), group) in enumerate(zip(segments, groups, strict=True)):
-        if end - start >= tolerance and not any(
+        if end - start >= shortest and not any(
             abs(start - other_start) <= tolerance and abs(end - other_end) <= tolerance
             for other_start, other_end in seen[group]
         ):
@@ -34,10 +34,17 @@ def _distinct(segments: Any, groups: Any, tolerance: float) -> list[int]:
     return rows
 
 
-def remove_duplicate_annotations(ants: list[dict[str, Any]], tol: float = _TOLERANCE) -> list[dict[str, Any]]:
+def distinct_actions(
+    actions: list[dict[str, Any]], tolerance: float, shortest: float
+) -> list[dict[str, Any]]:
+    segments = [action["segment"] for action in actions]
+    labels = [tuple(np.ravel(action["label_id"])) for action in actions]
+    return [actions[row] for row in _distinct(segments, labels, tolerance, shortest)]
+
+
+def remove_duplicate_annotations(ants: list[dict[str, Any]], tol: float = TOLERANCE) -> list[dict[str, Any]]:
     """Leaves out the actions that are shorter than ``tol``, or repeat one with the same ``label_id``."""
-    labels = [tuple(np.ravel(action["label_id"])) for action in ants]
-    return [ants[row] for row in _distinct([action["segment"] for action in ants], labels, tol)]
+    return distinct_actions(ants, tol, shortest=tol)
 
 
 def _from_columns(preds: Any) -> Table:
@@ -60,11 +67,13 @@ class ANETdetection:
     ``activity_index`` maps a label to its class.
     """
 
+    _shortest = TOLERANCE  # shorter truths are left out, and empty ones always
+
     def __init__(
         self,
         ant_file: str | Path,
         split: str | None = None,
-        tiou_thresholds: ArrayLike = _THRESHOLDS,
+        tiou_thresholds: ArrayLike = THRESHOLDS,
         top_k: Sequence[int] = (1, 5),
         label: str = "label_id",
         label_offset: int = 0,
@@ -85,9 +94,12 @@ class ANETdetection:
 
         listed = tabulate(actions_by_video(read_json(path), split, path), path, self._label)
         segments = np.asarray(listed.segments)
-        rows = _distinct(segments.tolist(), zip(listed.videos, listed.labels, strict=True), _TOLERANCE)
+        rows = _distinct(
+            segments.tolist(), zip(listed.videos, listed.labels, strict=True), TOLERANCE, self._shortest
+        )
+        rows = [row for row in rows if segments[row, 0] != segments[row, 1]]
         if not rows:
-            raise InputError(f"All the chosen actions of {path} are shorter than {_TOLERANCE} seconds.")
+            raise InputError(f"All the chosen actions of {path} are shorter than {TOLERANCE} seconds.")
         self._truths = Table(
             [listed.videos[r] for r in rows], segments[rows], [listed.labels[r] for r in rows]
         )

@@ -154,6 +154,14 @@ class TestActionFormer:
             evaluator.evaluate(columns(self.ROWS) | {"score": [0.5]})
 
 
+def test_tridet_leaves_out_repeated_and_empty_truths_but_not_short_ones(truth_file):
+    truths = [("a", 0, 10, 0), ("a", 0, 10, 0), ("a", 4, 4, 0), ("a", 7, 7.0005, 0)]
+    actions = entries(truths)["a"]
+    assert tridet.remove_duplicate_annotations(actions) == actions[1:]
+    evaluator = tridet.ANETdetection(truth_file(truths), "validation", [0.5], "label_id")
+    assert evaluator.evaluate(columns([("a", 0, 10, 0, 0.9)]))[1] == 0.5
+
+
 class TestActivityNet:
     def test_classes_come_as_first_seen_and_repeated_truths_count(self, truth_file, result_file):
         truths = truth_file([("a", 0, 10, 5), ("a", 0, 10, 5), ("a", 20, 30, 1)])
