@@ -52,7 +52,8 @@ find_package(pybind11 CONFIG REQUIRED)
 include_directories(csrc)
 # Without -fno-trapping-math, a loop that divides under a condition does not vectorise.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-fopenmp-simd;-fno-trapping-math;-fno-math-errno>")
-pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/grouping.cpp ${cpu_sources})
+pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/grouping.cpp
+                    csrc/cpu/values.cpp ${cpu_sources})
 
 if(CBR_CUDA)
   string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES}")

@@ -1,1 +1,24 @@
-"""Temporal action detection by Cascaded Boundary Regression."""
+"""Temporal action detection by Cascaded Boundary Regression.
+
+The names below load on first use, so that `import cbr_fast.ops` brings in nothing else.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cbr_fast.data import Timing
+    from cbr_fast.errors import InputError
+    from cbr_fast.model import Detections, Detector
+
+__all__ = ["Detections", "Detector", "InputError", "Timing"]
+
+_HOMES = {"Detections": "model", "Detector": "model", "InputError": "errors", "Timing": "data"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("compat", "metrics", "ops"):
+        return import_module(f"cbr_fast.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cbr_fast' has no attribute {name!r}")
+    return getattr(import_module(f"cbr_fast.{_HOMES[name]}"), name)

@@ -1,7 +1,12 @@
 import os
 from pathlib import Path
 
+import native_build
 import pytest
+import torch
+
+from cbr_fast.data.synthetic import write_synthetic
+from cbr_fast.ops import _native
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +15,42 @@ def real_data():
     if not folder:
         pytest.skip("CBR_DATA does not name the folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def host_core():
+    core = native_build.load_core(os.environ.get("CBR_SANITIZE"))
+    core.use_thread_pool(_native.PARALLEL_FOR_ADDRESS)
+    return core
+
+
+@pytest.fixture
+def gpu():
+    if not torch.cuda.is_available() or _native._C.CUDA_BUILD is None:
+        (pytest.fail if os.environ.get("CBR_REQUIRE_CUDA") else pytest.skip)(
+            "no GPU, or a build without CUDA"
+        )
+    return torch.device("cuda")
+
+
+@pytest.fixture(params=["cpu", "on_host", "gpu"])
+def device(request, monkeypatch):
+    """Each back end in turn: the CPU kernels, the CUDA kernels on the host, and those on a GPU."""
+    if request.param == "gpu":
+        return request.getfixturevalue("gpu")
+    if request.param == "on_host":
+        kernels = request.getfixturevalue("host_core").cuda
+        monkeypatch.setattr(_native, "uses_cuda_kernels", lambda device: True)
+        monkeypatch.setattr(
+            _native, "call_cuda", lambda name, device, values: getattr(kernels, name)(*values)
+        )
+    elif os.environ.get("CBR_SANITIZE"):
+        monkeypatch.setattr(_native, "_C", request.getfixturevalue("host_core"))
+    return torch.device("cpu")
+
+
+@pytest.fixture(scope="session")
+def synthetic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("synthetic")
+    write_synthetic(folder, videos=12, width=16, noise=0.7)
+    return folder

@@ -1,6 +1,7 @@
 """The ``cbr`` command. Each subcommand is a module with ``add_arguments(parser)`` and ``run(arguments)``."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a label must not crash a terminal that lacks its letters
     logger = logging.getLogger("cbr_fast")
     notes = logging.StreamHandler()
     logger.addHandler(notes)

@@ -2,6 +2,7 @@
 
 import argparse
 
+from cbr_fast.cli.options import add_device_argument
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video.features import BATCH_FRAMES
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stride", type=float, help="instead of --rate: frames between rows, counted at --fps")
     add("--window", type=float, help="frames that a row covers (default: the stride)")
     add("--fps", type=float, help="the frame rate at which --stride and --window count, whatever the video's")
-    add("--device", help="cpu, cuda or cuda:N (default: cuda when present)")
+    add_device_argument(parser)
     add("--batch-size", type=int, default=BATCH_FRAMES, help="frames encoded at once (default: %(default)s)")
     add("--overwrite", action="store_true", help="replace features made with other settings or footage")
 

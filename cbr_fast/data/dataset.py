@@ -81,7 +81,7 @@ def load_dataset(
             sources = match_videos(opened, truth)
             with problems.gather():
                 encoder = _shared_encoder(sources)
-            timing = _shared_timing(sources, timing)
+            timing = shared_timing(sources, timing)
             fits = [
                 Fit(name, source.rows, timing.time_base(truth.videos[name].fps or fps), truth.videos[name])
                 for name, source in sources.items()
@@ -128,7 +128,7 @@ def _shared_encoder(sources: dict[str, FeatureSource]) -> dict[str, Any] | None:
     return encoders[first] if len(encoders) == len(sources) else None
 
 
-def _shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> Timing:
+def shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> Timing:
     stored = {
         name: part.provenance.timing for name, s in sources.items() for part in s.parts if part.provenance
     }

@@ -24,9 +24,10 @@ _HUGE_PAGE_WORTHY_BYTES = 4 << 20
 _LIBRARY = torch.library.Library("cbr_fast", "DEF")
 
 _parallel_for = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)
-SHARES_TORCH_THREADS = _parallel_for is not None
-if _parallel_for is not None:
-    _C.use_thread_pool(ctypes.cast(_parallel_for, ctypes.c_void_p).value or 0)
+PARALLEL_FOR_ADDRESS = (
+    ctypes.cast(_parallel_for or 0, ctypes.c_void_p).value or 0
+)  # at 0, kernels run serially
+_C.use_thread_pool(PARALLEL_FOR_ADDRESS)
 
 
 def uses_cuda_kernels(device: torch.device) -> bool:

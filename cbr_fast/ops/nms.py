@@ -30,14 +30,12 @@ def _run(
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (0, threshold, 0.0, inclusive, padding, 1.0, 0.0)
 
-    if not _native.uses_cuda_kernels(segments.device):
-        kept = _native.allocate(segments, count, dtype=torch.int64)
-        size = _native.launch("nms", segments, scores, groups, videos, rule, limits, allow_reversed, kept)
-        if size >= 0:
-            return kept.narrow_copy(0, 0, size)
-    _checks.same_device(segments, scores, groups, videos)
     suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=True)
-    return suppression.apply_limits(_run_cuda(segments, scores, groups, videos, rule), videos, limits)
+    if _native.uses_cuda_kernels(segments.device):
+        _checks.same_device(segments, groups, videos)
+        return suppression.apply_limits(_run_cuda(segments, scores, groups, videos, rule), videos, limits)
+    kept = _native.allocate(segments, count, dtype=torch.int64)
+    return kept.narrow_copy(0, 0, _native.launch("nms", segments, scores, groups, videos, rule, limits, kept))
 
 
 def _run_cuda(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Region(NamedTuple):
-    """For a window ``[s, e)`` of length L: from ``s + start * L + start_shift`` to ``s + end * L + end_shift``."""
+    """From ``s + start * L + start_shift`` to ``s + end * L + end_shift``, for a window ``[s, s + L)``."""
 
     start: float
     end: float

@@ -19,7 +19,6 @@ def _run(
     dtype = _checks.real_dtype(kept, segments)
     kept, segments = _checks.segments("kept", kept, dtype), _checks.segments("segments", segments, dtype)
     scores = _checks.numbers("scores", scores, dtype, len(segments))
-    _checks.same_device(kept, segments, scores)
     suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
     suppression.check_values(kept, None, allow_reversed, allow_infinite_scores=False)
     voted = allocate(kept, len(kept), 2)

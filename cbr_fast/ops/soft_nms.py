@@ -48,17 +48,17 @@ def _run(
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (DECAYS.index(method), threshold, threshold_per_length, inclusive, padding, sigma, min_score)
 
+    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
     if not _native.uses_cuda_kernels(segments.device):
         kept, decayed = (
             _native.allocate(segments, count, dtype=torch.int64),
             _native.allocate(segments, count),
         )
-        options = rule, limits, allow_reversed, keep_first
-        size = _native.launch("soft_nms", segments, scores, groups, videos, *options, kept, decayed)
-        if size >= 0:
-            return kept.narrow_copy(0, 0, size), _checks.plain(decayed.narrow_copy(0, 0, size), score_dtype)
-    _checks.same_device(segments, scores, groups, videos)
-    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
+        size = _native.launch(
+            "soft_nms", segments, scores, groups, videos, rule, limits, keep_first, kept, decayed
+        )
+        return kept.narrow_copy(0, 0, size), _checks.plain(decayed.narrow_copy(0, 0, size), score_dtype)
+    _checks.same_device(segments, groups, videos)
     decayed = _run_cuda(segments, scores, groups, videos, rule, min(limits), keep_first)
     kept = (decayed > -math.inf).nonzero()[:, 0]
     kept = suppression.apply_limits(kept[suppression.best_first(decayed[kept])], videos, limits)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from cbr_fast.ops import _checks, _native
+
 DECAYS = ("hard", "linear", "gaussian")
 NO_LIMIT = 2**62
 
@@ -36,7 +38,13 @@ def keep_limits(max_keep: int | None, max_keep_per_video: int | None) -> tuple[i
 def check_values(
     segments: Tensor, scores: Tensor | None, allow_reversed: bool, allow_infinite_scores: bool
 ) -> None:
-    """Names the first bad row. The CPU's NMS kernels apply the same rule, and come here only to report."""
+    """Names the first bad row."""
+    options = allow_reversed, allow_infinite_scores
+    if not _native.uses_cuda_kernels(segments.device) and _native.launch(
+        "values_are_good", segments, scores, *options
+    ):
+        return
+    _checks.same_device(segments, scores)
     # Within this limit, no length or union overflows.
     good = segments.abs() <= torch.finfo(segments.dtype).max / 8
     if not allow_reversed:

@@ -65,7 +65,7 @@ struct Suppression {
     if constexpr (kDecay == Decay::kLinear) weight = 1 - overlap;
     if constexpr (kDecay == Decay::kGaussian) weight = exp_of_negative(-(overlap * overlap) / sigma);
     const Real result = applies(overlap, kept_end - kept_start) ? score * weight : score;
-    return result >= min_score ? result : gone();
+    return lesser(result, score) >= min_score ? result : gone();  // decay raises a negative score
   }
 };
 

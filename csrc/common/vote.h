@@ -14,11 +14,10 @@ CBR_SHARED Real vote_weight(Real overlap, Real score, Real threshold, bool weigh
 struct Tally {
   double weight = 0, starts = 0, ends = 0;
 
-  template <class Real>
-  CBR_SHARED void add(double vote, const Real* voter) {
-    weight += vote;
-    starts += vote * voter[0];
-    ends += vote * voter[1];
+  CBR_SHARED void operator+=(const Tally& other) {
+    weight += other.weight;
+    starts += other.starts;
+    ends += other.ends;
   }
 
   // A segment that nothing votes for stays where it is.

@@ -1,32 +1,12 @@
-// What hard and soft NMS share: checking values, splitting segments into groups, and merging what was kept.
+// What hard and soft NMS share: splitting segments into groups, and merging what was kept.
 #pragma once
 
 #include <algorithm>
-#include <limits>
 
 #include "cpu/kernels.h"
 #include "cpu/timeline.h"
 
 namespace cbr::cpu {
-
-// The rule of check_values() in cbr_fast/ops/suppression.py.
-template <class Real, class Score>
-bool all_values_good(const Real* segments, const Score* scores, int64_t count, bool allow_reversed,
-                     Score score_limit) {
-  constexpr Real kBoundLimit = std::numeric_limits<Real>::max() / 8;
-  std::vector<char> chunk_is_bad(ceil_div(count, 4096));
-  parallel_for(chunk_is_bad.size(), 4096, [&](int64_t begin, int64_t end) {
-    const int reversed_is_bad = !allow_reversed;
-    int bad = 0;
-    for (int64_t i = begin * 4096; i < lesser(end * 4096, count); ++i) {
-      const Real start = segments[2 * i], stop = segments[2 * i + 1];
-      bad |= !(fabs(start) <= kBoundLimit) | !(fabs(stop) <= kBoundLimit) |
-             !(fabs(scores[i]) <= score_limit) | (reversed_is_bad & (stop < start));
-    }
-    chunk_is_bad[begin] = bad;
-  });
-  return std::count(chunk_is_bad.begin(), chunk_is_bad.end(), 1) == 0;
-}
 
 class Grouping {
  public:

@@ -12,15 +12,14 @@ struct KeepLimits {
   int64_t total, per_video;
 };
 
-// Both return how many were kept, or kBadValues when Python should find and name a bad row.
-constexpr int64_t kBadValues = -1;
+bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed, bool allow_infinite_scores);
 
+// Both return how many were kept.
 int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
-            const Tensor& kept);
+            const Suppression<double>& rule, const KeepLimits& limits, const Tensor& kept);
 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
-                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
+                 const Suppression<double>& rule, const KeepLimits& limits, bool keep_first,
+                 const Tensor& kept, const Tensor& kept_scores);
 
 }  // namespace cbr::cpu

@@ -89,7 +89,7 @@ int64_t suppress(const Real* segments, const Score* scores, int64_t count, const
 }  // namespace
 
 int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
+            const Suppression<double>& rule, const KeepLimits& limits,
             const Tensor& kept) {
   const int64_t count = segments.rows;
   if (count == 0) return 0;
@@ -97,9 +97,6 @@ int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, 
     return with_real_type(scores, [&](auto score) {
       using Real = decltype(coordinate);
       using Score = decltype(score);
-      if (!all_values_good(segments.as<Real>(), scores.as<Score>(), count, allow_reversed, Score(INFINITY))) {
-        return kBadValues;
-      }
       const Grouping grouping(count, groups.as<int64_t>(), videos.as<int64_t>());
       return suppress(segments.as<Real>(), scores.as<Score>(), count, grouping, rule.cast<Real>(), limits,
                       kept.as<int64_t>());

@@ -15,19 +15,20 @@ void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scor
       const bool by_tiou = weigh_by_tiou;
       for (int64_t k = begin; k < end; ++k) {
         const Real start = candidates[2 * k], stop = candidates[2 * k + 1];
-        Tally tally;
+        double weights[kTile] = {}, starts[kTile] = {}, ends[kTile] = {};  // a tally in each SIMD lane
         for_each_tile(segments.rows, [&](int64_t first, auto count) {
           const Real* tile = voters + 2 * first;
-          Real weights[kTile];
-          int votes = 0;
-#pragma omp simd reduction(+ : votes)
+#pragma omp simd
           for (int j = 0; j < int(count); ++j) {
             const Real overlap = tiou(start, stop, tile[2 * j], tile[2 * j + 1]);
-            weights[j] = vote_weight(overlap, strengths[first + j], limit, by_tiou);
-            votes += weights[j] != 0;
+            const double weight = vote_weight(overlap, strengths[first + j], limit, by_tiou);
+            weights[j] += weight;
+            starts[j] += weight * tile[2 * j];
+            ends[j] += weight * tile[2 * j + 1];
           }
-          for (int j = 0; votes > 0 && j < int(count); ++j) tally.add(weights[j], tile + 2 * j);
         });
+        Tally tally;
+        for (int j = 0; j < kTile; ++j) tally += {weights[j], starts[j], ends[j]};
         tally.write(candidates + 2 * k, out + 2 * k);
       }
     });

@@ -194,16 +194,13 @@ int64_t suppress(const Real* segments, const Real* scores, int64_t count, const 
 }  // namespace
 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const Suppression<double>& rule, const KeepLimits& limits, bool allow_reversed,
+                 const Suppression<double>& rule, const KeepLimits& limits,
                  bool keep_first, const Tensor& kept, const Tensor& kept_scores) {
   const int64_t count = segments.rows;
   if (count == 0) return 0;
   return with_real_type(segments, [&](auto type) {
     using Real = decltype(type);
     const Real *bounds = segments.as<Real>(), *given = scores.as<Real>();
-    if (!all_values_good(bounds, given, count, allow_reversed, std::numeric_limits<Real>::max())) {
-      return kBadValues;
-    }
     const Grouping grouping(count, groups.as<int64_t>(), videos.as<int64_t>());
     return with_decay(rule.decay, [&](auto decay) {
       return suppress<Real, decltype(decay)::value>(bounds, given, count, grouping, rule.cast<Real>(), limits,

@@ -13,8 +13,8 @@ __global__ void tally_votes(const Real* __restrict__ kept, int64_t count, const 
     Tally tally;
     for (int64_t j = threadIdx.x; j < voter_count; j += kWarp) {
       const Real overlap = tiou(kept[2 * k], kept[2 * k + 1], voters[2 * j], voters[2 * j + 1]);
-      const Real weight = vote_weight(overlap, scores[j], threshold, weigh_by_tiou);
-      if (weight != 0) tally.add(weight, voters + 2 * j);
+      const double weight = vote_weight(overlap, scores[j], threshold, weigh_by_tiou);
+      if (weight != 0) tally += {weight, weight * voters[2 * j], weight * voters[2 * j + 1]};
     }
     tally = {warp_sum(tally.weight), warp_sum(tally.starts), warp_sum(tally.ends)};
     if (threadIdx.x == 0) tally.write(kept + 2 * k, voted + 2 * k);

@@ -1,1 +1,96 @@
-int main() {}
+// Runs every CUDA kernel on the host, for the thread sanitizer to watch. With an argument, it runs a kernel
+// that lacks a barrier instead, to show that the sanitizer sees such races.
+#include <algorithm>
+#include <cstdio>
+#include <deque>
+#include <numeric>
+#include <vector>
+
+#include "cuda/runtime.cuh"
+
+namespace {
+
+using namespace cbr;
+
+constexpr int64_t kRows = 150, kWidth = 8, kSegments = 140;
+
+// A tensor whose values live until the program ends.
+template <class T>
+Tensor tensor(std::vector<T> values, int64_t columns = 1) {
+  static std::deque<std::vector<T>> storage;
+  auto& stored = storage.emplace_back(std::move(values));
+  return {stored.data(), dtype_of<T>(), int64_t(stored.size()) / columns, columns};
+}
+
+template <class T = float>
+Tensor filled(int64_t rows, int64_t columns, T value = 0) {
+  return tensor(std::vector<T>(rows * columns, value), columns);
+}
+
+// A chain of overlapping segments in order of their starts, which takes NMS through all its phases.
+Tensor chain() {
+  std::vector<float> bounds;
+  for (int i = 0; i < kSegments; ++i) bounds.insert(bounds.end(), {0.4f * i, 0.4f * i + 1.5f + i % 3 * 20});
+  return tensor(bounds, 2);
+}
+
+Tensor counting() {
+  std::vector<int64_t> values(kSegments);
+  std::iota(values.begin(), values.end(), 0);
+  return tensor(values);
+}
+
+void run_pooling() {
+  const Tensor features = filled(kRows, kWidth, 1.f), segments = chain();
+  const Tensor videos = filled<int64_t>(kSegments, 1, 1), offsets = tensor<int64_t>({0, 45, kRows});
+  const int64_t table_rows = TableLayout{kRows}.zero_row() + 1;
+  const Tensor table = filled(table_rows, kWidth), pooled = filled(kSegments, 2 * kWidth, 1.f);
+  const Regions regions{{{{0, -2}, {0, 0}}, {{0, 0}, {1, 0}}}, 2};
+  cuda::prefix_sums(features, offsets, table);
+  cuda::region_pool(table, kRows, segments, regions, videos, offsets, pooled);
+
+  const Tensor changes = filled<double>(kRows, kWidth), wide_table = filled<double>(table_rows, kWidth);
+  cuda::region_pool_backward(pooled, segments, regions, videos, offsets, changes);
+  cuda::prefix_sums(changes, offsets, wide_table);
+  cuda::running_sums(wide_table, offsets, filled(kRows, kWidth));
+
+  const Tensor bias = filled(kWidth / 2, 1);
+  Tensor twice = filled(2 * kSegments, 2, 1.f);  // more windows than warps, so that each reuses its list
+  std::copy_n(segments.as<float>(), 2 * kSegments, twice.as<float>());
+  cuda::pooled_mlp(table, kRows, twice, regions, {}, {}, bias, bias, filled(3, kWidth / 2), filled(3, 1),
+                   filled(twice.rows, 3));
+  cuda::roi_align(features, segments, {2, 0, true}, videos, offsets, pooled);
+  cuda::roi_align_backward(pooled, segments, {2, 0, true}, videos, offsets, filled(kRows, kWidth));
+  cuda::segment_max(features, segments, videos, offsets, filled(kSegments, kWidth),
+                    filled<int64_t>(kSegments, kWidth));
+}
+
+void run_matching_and_suppression() {
+  const Tensor segments = chain(), scores = filled(kSegments, 1, 0.5f), bounds = tensor<int64_t>({0, kSegments});
+  cuda::pairwise_tiou(segments, segments, filled(kSegments, kSegments));
+  cuda::match(segments, segments, {}, {}, filled(kSegments, 1), filled<int64_t>(kSegments, 1));
+  cuda::segment_vote(segments, segments, scores, 0.5, true, filled(kSegments, 2));
+  cuda::nms(segments, counting(), counting(), filled<int64_t>(kSegments, 1), bounds, filled(1, 1, 50.f),
+            {Decay::kHard, 0.05, 0, false, 0, 1, 0}, filled<uint8_t>(2, kSegments));
+  cuda::soft_nms(segments, scores, counting(), tensor<int64_t>({0, 30, kSegments}),
+                 {Decay::kGaussian, 0, 0, false, 0, 0.5, 0.001}, 20, false, filled(kSegments, 2),
+                 filled<int64_t>(kSegments, 2), filled(kSegments, 1));
+}
+
+__global__ void read_without_barrier(float* values) {
+  __shared__ float shared[64];
+  shared[threadIdx.x] = values[threadIdx.x];
+  values[threadIdx.x] = shared[63 - threadIdx.x];
+}
+
+}  // namespace
+
+int main(int argument_count, char**) {
+  if (argument_count > 1) {
+    cuda::launch(read_without_barrier, 1, 64, filled(64, 1).as<float>());
+  } else {
+    run_pooling();
+    run_matching_and_suppression();
+  }
+  std::puts("finished");
+}

@@ -61,6 +61,12 @@ def find_arrays(inputs: list[Path], problems: Problems) -> dict[Path, Named]:
     return places
 
 
+def holds_features(path: Path) -> bool:
+    with suppress(InputError):
+        return bool(_feature_files(path))
+    return False
+
+
 def _feature_files(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")

@@ -1,0 +1,107 @@
+"""Find actions in feature files or videos."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from cbr_fast.data import (
+    Annotations,
+    Layout,
+    Results,
+    Timing,
+    check_results_path,
+    read_annotations,
+    write_results,
+)
+from cbr_fast.errors import InputError
+from cbr_fast.model import Detections, Detector, Video
+from cbr_fast.model.results import to_results
+from cbr_fast.video import VideoError
+from cbr_fast.workflows.detect_inputs import Input, find_inputs
+from cbr_fast.workflows.outputs import check_output
+from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
+
+
+def detect(
+    model: str | Path,
+    inputs: str | Path | Sequence[str | Path],
+    out: str | Path | None = None,
+    *,
+    annotations: str | Path | None = None,
+    subset: str | None = None,
+    timing: Timing | None = None,
+    fps: float | None = None,
+    proposals: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    device: str | torch.device | None = None,
+    layout: Layout | None = None,
+    module: torch.nn.Module | None = None,
+) -> Results | None:
+    """Returns the detections, and writes them to ``out`` if given. Under torchrun, only rank 0 does.
+
+    An input that cannot be read does not stop the others: they are written, and then it is raised.
+
+    Args:
+        inputs: feature files, videos, or folders of them.
+        annotations: only picks the videos, and supplies their frame rates and durations.
+        timing: how rows were cut from the videos; by default as for the model.
+        settings: changes to the cascade steps and thresholds.
+        module: the encoder, if the model was trained on features from your own.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    if subset is not None and annotations is None:
+        raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
+    if out is not None:
+        check_results_path(out)
+        check_output(Path(out), [model, annotations, *paths])
+    detector = Detector.load(model, device).with_settings(**(settings or {}))
+    truth = (
+        None
+        if annotations is None
+        else read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
+    )
+    sources = find_inputs(paths, detector, truth, timing, fps, layout, module)
+
+    outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
+    if outcomes is None:
+        return None
+    found = {source.name: o for source, o in zip(sources, outcomes, strict=True) if isinstance(o, Detections)}
+    failures = " ".join(outcome for outcome in outcomes if isinstance(outcome, str))
+    if not found:
+        raise InputError(failures)
+    results = to_results(found, detector, proposals)
+    if out is not None:
+        write_results(out, results, truth or Annotations({}, detector.classes, detector.class_ids))
+    if failures:
+        raise IncompleteResults(
+            failures + (f" The other videos' results are in {out}." if out else ""), results
+        )
+    return results
+
+
+class IncompleteResults(InputError):
+    """Some inputs could not be used; ``results`` holds the others."""
+
+    def __init__(self, message: str, results: Results) -> None:
+        super().__init__(message)
+        self.results = results
+
+
+def _detect_each(detector: Detector, sources: list[Input], proposals: bool) -> list[Detections | str]:
+    """For each source, its detections or why there are none."""
+    failures: dict[int, str] = {}
+
+    def readable() -> Iterator[Video]:
+        for index, source in enumerate(
+            tqdm(sources, "detecting", unit="video", leave=False, disable=None if is_first_rank() else True)
+        ):
+            try:
+                yield source.read()
+            except VideoError as error:
+                failures[index] = str(error)
+
+    found = iter(list(detector.detect_many(readable(), proposals=proposals)))
+    return [failures.get(index) or next(found) for index in range(len(sources))]

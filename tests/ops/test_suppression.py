@@ -1,0 +1,173 @@
+import math
+
+import pytest
+import references
+import torch
+from references import generator, on, random_segments
+from torch.testing import assert_close
+
+from cbr_fast import ops
+
+NAN, INF = math.nan, math.inf
+
+
+@pytest.fixture
+def example(device):
+    return torch.tensor([[0.0, 10], [1, 11], [20, 30]], device=device), torch.tensor(
+        [0.9, 0.8, 0.7], device=device
+    )
+
+
+def random_case(seed):
+    """Varies what the kernels branch on: size, density, ties, one very long segment, groups and limits."""
+    random = generator(seed)
+    count = [1, 17, 64, 65, 150, 300][seed % 6]
+    dtype = torch.float64 if seed % 5 == 0 else torch.float32
+    segments = random_segments(
+        count, [10, 200, 2000][seed // 2 % 3], 20, seed, [None, 1][seed // 6 % 2], dtype
+    )
+    if seed % 7 < 2:
+        segments[count // 2] = torch.tensor([-5, 3000])
+    scores = torch.rand(count, generator=random, dtype=dtype)
+    options = {}
+    if seed % 4 >= 2:
+        options["groups"] = torch.tensor([-(2**62), 5, 2**40])[torch.randint(3, (count,), generator=random)]
+    if seed % 5 >= 3:
+        options["videos"] = torch.randint(-1, 3, (count,), generator=random)
+    if seed % 7 >= 3:
+        options["max_keep" if seed % 7 < 5 else "max_keep_per_video"] = [3, 40][seed // 7 % 2]
+    return segments, (scores * 4).round() / 4 if seed // 12 % 2 else scores, options
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_nms_matches_the_reference(device, seed):
+    segments, scores, options = random_case(seed)
+    threshold = [0.0, 0.3, 0.5, 0.7, 1.0, 0.05, -0.1][seed % 11 % 7]
+    kept = ops.nms(segments.to(device), scores.to(device) - 0.5, threshold, **on(device, options))
+    assert kept.tolist() == references.nms(segments, scores - 0.5, threshold, **options)
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_soft_nms_matches_the_reference(device, seed):
+    segments, scores, options = random_case(seed)
+    options |= [
+        {},
+        {"sigma": 0.1, "min_score": 0.25},
+        {"method": "linear", "threshold": 0.3},
+        {"method": "hard", "threshold": 0.5, "min_score": 0.0},
+        {"threshold": 0.4},
+    ][seed % 11 % 5]
+    kept, decayed = ops.soft_nms(segments.to(device), scores.to(device), **on(device, options))
+    expected, expected_scores = references.soft_nms(segments, scores, **options)
+    assert kept.tolist() == expected
+    tolerance = 1e-6 if scores.dtype == torch.float32 else 1e-13
+    assert decayed.tolist() == pytest.approx(expected_scores, rel=tolerance, abs=0)
+
+
+def test_groups_larger_than_a_block_of_threads(device):
+    segments, scores = random_segments(2200, 600, 30, seed=0), torch.rand(2200, generator=generator(1))
+    scores[:1500] = torch.linspace(1, 0, 1500)
+    segments[:1500] = segments[:1500].sort(dim=0).values  # a chain, in which each verdict waits for the last
+    given = segments.to(device), scores.to(device)
+    assert ops.nms(*given, 0.6).tolist() == references.nms(segments, scores, 0.6)
+    assert (
+        ops.soft_nms(*given, max_keep=25)[0].tolist() == references.soft_nms(segments, scores, max_keep=25)[0]
+    )
+
+
+@pytest.mark.parametrize("soft", [False, True])
+def test_many_groups_on_threads_equal_one_at_a_time(soft):
+    segments, scores = random_segments(60_000, 500, 30, seed=0), torch.rand(60_000, generator=generator(1))
+    groups = torch.randint(3, (60_000,), generator=generator(2))
+
+    def suppress(rows, groups=None):
+        if soft:
+            kept, decayed = ops.soft_nms(segments[rows], scores[rows], 5.0, 0.01, groups)
+        else:
+            kept = ops.nms(segments[rows], scores[rows], 0.97, groups)
+            decayed = scores[rows][kept]
+        return list(zip((-decayed).tolist(), rows[kept].tolist(), strict=True))
+
+    apart = [pick for group in range(3) for pick in suppress((groups == group).nonzero()[:, 0])]
+    assert suppress(torch.arange(60_000), groups) == sorted(apart)
+
+
+def test_the_worked_example(example):
+    assert ops.nms(*example, 0.5).tolist() == [0, 2]
+    assert ops.nms(*example, 0).tolist() == [0, 2]
+    kept, scores = ops.soft_nms(*example, sigma=0.5)
+    assert kept.tolist() == [0, 2, 1]
+    assert scores.tolist() == pytest.approx([0.9, 0.7, 0.209719], abs=1e-6)
+    assert ops.soft_nms(*example, min_score=0.95)[0].tolist() == []
+    assert ops.soft_nms(example[0].long(), example[1], min_score=0.7)[0].tolist() == [0, 2]
+    assert ops.nms(*example, 0.5, max_keep=0).tolist() == ops.soft_nms(*example, max_keep=0)[0].tolist() == []
+
+
+def test_equal_scores_keep_index_order(device):
+    starts = torch.randperm(100, generator=generator(0)).to(device) * 2.0
+    segments, scores = torch.stack([starts, starts + 1], dim=1), torch.zeros(100, device=device)
+    scores[::2] = -0.0
+    for groups in (None, starts.long() % 3):
+        assert ops.nms(segments, scores, 0.5, groups).tolist() == list(range(100))
+        assert ops.soft_nms(segments, scores, min_score=0, groups=groups)[0].tolist() == list(range(100))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64])
+def test_a_tiou_equal_to_the_threshold_does_not_suppress(device, dtype):
+    segments, scores = (
+        torch.tensor([[0, 10], [0, 3]], dtype=dtype, device=device),
+        torch.ones(2, device=device),
+    )
+    assert ops.nms(segments, scores, 0.3).tolist() == [0, 1]
+    assert ops.nms(segments, scores, 0.3, dialect=ops.Dialect(inclusive=True)).tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("segment", "score", "cause"),
+    [
+        ([NAN, 1], 1, "NaN"),
+        ([0, INF], 1, "infinite"),
+        ([-3e38, 3e38], 1, "overflow"),
+        ([0, 1], NAN, "NaN"),
+        ([5, 4], 1, "ends before"),
+    ],
+)
+def test_a_bad_row_is_named(example, segment, score, cause):
+    segments, scores = example
+    segments[1], scores[1] = torch.tensor(segment), score
+    for call in (
+        lambda: ops.nms(*example, 0.5),
+        lambda: ops.soft_nms(*example),
+        lambda: ops.segment_vote(segments[:1], *example, 0.5),
+    ):
+        with pytest.raises(ValueError, match=f"row 1 .*{cause}"):
+            call()
+
+
+def test_dialects(example):
+    segments, scores = example
+    assert ops.nms(*example, 0, dialect=ops.Dialect(inclusive=True)).tolist() == [0]
+    first = ops.Dialect(keep_first=True)
+    assert ops.soft_nms(*example, min_score=0.95, dialect=first)[0].tolist() == [0]
+    groups = torch.tensor([0, 0, 1], device=segments.device)
+    assert ops.soft_nms(*example, min_score=0.95, groups=groups, dialect=first)[0].tolist() == [0, 2]
+    assert ops.soft_nms(*example, dialect=ops.Dialect(threshold_per_length=0.09))[0].tolist() == [0, 1, 2]
+    segments[1] = segments[1].flip(0)
+    lenient = ops.Dialect(allow_reversed=True)
+    assert ops.nms(*example, 0, dialect=lenient).tolist() == [0, 1, 2]
+    assert torch.equal(ops.soft_nms(*example, dialect=lenient)[1], scores)
+
+
+@pytest.mark.parametrize("weigh_by_tiou", [False, True])
+def test_voting_matches_the_reference(device, weigh_by_tiou):
+    segments, scores = random_segments(150, 30, 12, seed=0, grid=1), torch.rand(150, generator=generator(1))
+    segments[3] = 7
+    kept = segments[:40]
+    overlaps = references.tiou(kept, segments)
+    weights = (overlaps >= 0.5) * scores * (overlaps if weigh_by_tiou else 1)
+    total = weights.sum(1, keepdim=True)
+    assert (total == 0).any()  # zero-length segments, which must stay finite
+    voted = ops.segment_vote(
+        kept.to(device), segments.to(device), scores.to(device), 0.5, weigh_by_tiou=weigh_by_tiou
+    )
+    assert_close(voted.cpu(), torch.where(total > 0, weights @ segments / total, kept))

@@ -1,0 +1,66 @@
+"""Killed processes and full disks: a file is whole or absent."""
+
+import multiprocessing
+import random
+import resource
+import signal
+import sys
+import time
+
+import pytest
+import torch
+
+from cbr_fast.cli import main
+from cbr_fast.training import loop
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def start(arguments, largest_file=None):
+    def run():
+        torch.set_num_threads(1)
+        loop.SECONDS_BETWEEN_CHECKPOINTS = 0  # so that most kills land in a write
+        if largest_file:
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+        sys.exit(main(list(map(str, arguments))))
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    return process
+
+
+def finish(process):
+    process.join(120)
+    return process.exitcode
+
+
+@pytest.fixture(params=["train", "detect"])
+def command(request, data_options, synthetic, model, tmp_path):
+    if request.param == "train":
+        return ["train", *data_options, "--set", "steps=25", "--device", "cpu", "--out", tmp_path / "model"]
+    return ["detect", model, synthetic / "features", "--device", "cpu", "--out", tmp_path / "found.csv"]
+
+
+def test_killed_at_random_moments(command):
+    out, began = command[-1], time.monotonic()
+    assert finish(start(command)) == 0
+    whole, seconds, choose = out.read_bytes(), time.monotonic() - began, random.Random(0)
+    out.write_bytes(b"older")
+    for _ in range(8):
+        process = start(command)
+        time.sleep(choose.uniform(0, seconds))
+        process.kill()
+        process.join()
+        assert out.read_bytes() in (b"older", whole)
+    assert finish(start(command)) == 0
+    assert out.read_bytes() == whole
+
+
+@pytest.mark.parametrize("room", [4_000, 200_000])
+def test_a_full_disk(command, room):
+    """A limit on file size fails writes as a full disk does. The larger lets the training data through."""
+    out = command[-1]
+    out.write_bytes(b"older")
+    assert finish(start(command, room if command[0] == "train" else room // 40)) == 2
+    assert [path.read_bytes() for path in out.parent.iterdir()] == [b"older"]
