@@ -52,6 +52,8 @@ find_package(pybind11 CONFIG REQUIRED)
 include_directories(csrc)
 # Without -fno-trapping-math, a loop that divides under a condition does not vectorise.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-fopenmp-simd;-fno-trapping-math;-fno-math-errno>")
+# GCC's unroll-and-jam turns the vectorised pooling loop back into scalar code, at several times the cost.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-loop-unroll-and-jam>)
 pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/grouping.cpp
                     csrc/cpu/values.cpp ${cpu_sources})
 

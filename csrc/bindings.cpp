@@ -15,7 +15,6 @@ void bind_evaluation(py::module_& module);
 #define CBR_BIND_KERNELS(backend)                         \
   auto backend##_module = module.def_submodule(#backend); \
   CBR_BIND(backend, prefix_sums);                         \
-  CBR_BIND(backend, running_sums);                        \
   CBR_BIND(backend, region_pool);                         \
   CBR_BIND(backend, region_pool_backward);                \
   CBR_BIND(backend, pooled_mlp);                          \

@@ -69,5 +69,6 @@ def _print(results: Results, arguments: argparse.Namespace) -> None:
     print(format_table(["video", "start", "end", "label", "score"], rows) if rows else "No actions found.")
     if hidden := len(order) - len(rows):
         print(
-            f"{counted(hidden, 'candidate')} scored under {arguments.show:g}: --show lowers that, and --out saves all."
+            f"{counted(hidden, 'candidate')} scored under {arguments.show:g}: "
+            "--show lowers that, and --out saves all."
         )

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import lru_cache
 
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.messages import counted, some_names
@@ -21,6 +22,7 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+@lru_cache(maxsize=1 << 16)
 def _video_key(name: str) -> str:
     return re.sub(r"^(?:v_)+|_(?:rgb|flow)$", "", _DECORATION.sub("", _plain(name)))
 

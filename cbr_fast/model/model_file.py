@@ -50,7 +50,7 @@ def unreadable(path: Path) -> Iterator[None]:
         yield
     except SafetensorError as error:
         raise InputError(f"{path} is cut short, or is not a cbr-fast model ({error}).") from error
-    except (ValueError, LookupError, TypeError, RuntimeError, ArithmeticError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:
         cause = (
             f"it lacks {error}"
             if isinstance(error, KeyError)

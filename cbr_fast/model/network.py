@@ -48,7 +48,9 @@ class Network(nn.Module):
         if merge_rows > 1:
             whole = len(rows) // merge_rows * merge_rows
             rest = [rows[whole:].mean(dim=0, keepdim=True)] if whole < len(rows) else []
-            rows = torch.cat([rows[:whole].unflatten(0, (-1, merge_rows)).mean(dim=1), *rest])
+            rows = torch.cat(
+                [rows[:whole].unflatten(0, (whole // merge_rows, merge_rows)).mean(dim=1), *rest]
+            )
         return (rows - self.mean).div_(self.deviation)
 
     def forward(

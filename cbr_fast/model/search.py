@@ -107,7 +107,8 @@ class Search:
             for piece in pieces:
                 self._reject_bad_rows(pack[piece.video], piece)
         clips, offsets = clips_of(pieces, self.recipe, self.device)
-        found = self.network(units, offsets, clips, self.recipe, self.proposals)
+        with torch.autocast(self.device.type, enabled=False):  # the caller's would blur the boundaries
+            found = self.network(units, offsets, clips, self.recipe, self.proposals)
         if not (found.scores.sum() + found.segments.sum()).isfinite():
             raise InputError(
                 "The features are so far outside the range of the training features that scores overflow."

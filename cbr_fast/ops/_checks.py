@@ -88,10 +88,14 @@ def packing(
     return ids("videos", videos, count), offsets(video_offsets, rows)
 
 
+def mixed_devices(first: torch.device, other: torch.device) -> ValueError:
+    return ValueError(f"all tensors must be on one device, got {first} and {other}")
+
+
 def same_device(first: Tensor, *others: Tensor | None) -> None:
     for other in others:
         if other is not None and other.device != first.device:
-            raise ValueError(f"all tensors must be on one device, got {first.device} and {other.device}")
+            raise mixed_devices(first.device, other.device)
 
 
 def allow_atomics(op: str, tensor: Tensor) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cbr_fast.ops._checks import same_device
+from cbr_fast.ops._checks import mixed_devices
 
 try:
     from cbr_fast import _C
@@ -20,6 +20,7 @@ except ImportError as error:
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.int64, torch.uint8)
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
+_CPU = torch.device("cpu")  # comparing with it is quicker than reading a device's type
 _HUGE_PAGE_WORTHY_BYTES = 4 << 20
 _LIBRARY = torch.library.Library("cbr_fast", "DEF")
 
@@ -31,7 +32,7 @@ _C.use_thread_pool(PARALLEL_FOR_ADDRESS)
 
 
 def uses_cuda_kernels(device: torch.device) -> bool:
-    if device.type == "cpu":
+    if device == _CPU:
         return False
     if device.type != "cuda" or torch.version.hip:
         raise ValueError(f"cbr-fast runs on the CPU and on NVIDIA GPUs, got a tensor on {device}")
@@ -43,8 +44,9 @@ def uses_cuda_kernels(device: torch.device) -> bool:
     return True
 
 
-def _describe(tensor: Tensor, first: Tensor) -> tuple[int, int, int, int]:
-    same_device(first, tensor)
+def _describe(tensor: Tensor, device: torch.device) -> tuple[int, int, int, int]:
+    if tensor.device != device:
+        raise mixed_devices(device, tensor.device)
     if not tensor.is_contiguous():
         raise RuntimeError("a kernel was given a tensor that is not contiguous")
     shape = tensor.shape
@@ -61,7 +63,7 @@ def launch(kernel: str, first: Tensor, *rest: Any) -> Any:
     """Runs a kernel on the device of its first argument, in the current stream."""
     device = first.device
     on_cuda = uses_cuda_kernels(device)
-    arguments = [_describe(value, first) if isinstance(value, Tensor) else value for value in (first, *rest)]
+    arguments = [_describe(value, device) if isinstance(value, Tensor) else value for value in (first, *rest)]
     return call_cuda(kernel, device, arguments) if on_cuda else getattr(_C.cpu, kernel)(*arguments)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cbr_fast.ops import _checks
+from cbr_fast.ops import _checks, _native
 from cbr_fast.ops._native import _C, allocate, launch, register
 from cbr_fast.ops.prefix_sums import PrefixTable, compute_sums, table_rows
 from cbr_fast.ops.regions import Region, context_regions, count, flatten
@@ -53,13 +53,11 @@ def _spread(
     width = gradient.shape[-1] // region_count
     dtype = _checks.feature_dtype(gradient)
     gradient = _checks.numbers("gradient", gradient, dtype, len(windows), region_count * width)
-    # Each run of rows changes the gradient twice, at its ends; a running sum of the changes gives the rest.
-    spread = allocate(gradient, rows, width, dtype=_checks.sum_dtype(dtype))
-    table = allocate(gradient, table_rows(rows), width, dtype=torch.float64).zero_()
-    launch("region_pool_backward", gradient, windows, regions, videos, offsets, table[:rows])
-    launch("prefix_sums", table[:rows], offsets, table)
-    launch("running_sums", table, offsets, spread)
-    return spread.to(dtype)
+    spread, scratch = allocate(gradient, rows, width), None
+    if _native.uses_cuda_kernels(gradient.device):
+        scratch = gradient.new_zeros(table_rows(rows), width, dtype=torch.float64)
+    launch("region_pool_backward", gradient, windows, regions, videos, offsets, scratch, spread)
+    return spread
 
 
 def _spread_shapes(gradient: Tensor, rows: int, windows: Tensor, regions: list[float], *_: Any) -> Tensor:

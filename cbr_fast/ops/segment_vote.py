@@ -18,10 +18,10 @@ def _run(
 ) -> Tensor:
     dtype = _checks.real_dtype(kept, segments)
     kept, segments = _checks.segments("kept", kept, dtype), _checks.segments("segments", segments, dtype)
-    scores = _checks.numbers("scores", scores, dtype, len(segments))
+    scores = _checks.numbers("scores", scores, dtype, segments.shape[0])
     suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
     suppression.check_values(kept, None, allow_reversed, allow_infinite_scores=False)
-    voted = allocate(kept, len(kept), 2)
+    voted = allocate(kept, *kept.shape)
     launch("segment_vote", kept, segments, scores, threshold, weigh_by_tiou, voted)
     return voted
 

@@ -67,9 +67,4 @@ class VideoStarts {
   int64_t next_ = 0;
 };
 
-// Whether a row's video began before the row's block did.
-CBR_SHARED bool continues_video(uint32_t starts, int row_in_block) {
-  return (starts << (kBlockRows - 1 - row_in_block)) == 0;
-}
-
 }  // namespace cbr

@@ -18,11 +18,13 @@ CBR_SHARED Real exp_of_negative(Real argument) {
   const double shifted = x * 1.4426950408889634 + kRounder;  // its low bits hold round(x / ln 2)
   const double halvings = shifted - kRounder;
   const double rest = (x - halvings * kLn2High) - halvings * kLn2Low;
-  double series = 1, coefficient = 1;  // Taylor's, times kDegree!, so that the coefficients are exact
+  // Taylor's series times kDegree!, which makes the coefficients exact, two terms a step to cut latency.
+  const double square = rest * rest;
+  double series = rest + kDegree, coefficient = kDegree;
   CBR_UNROLL
-  for (int k = kDegree; k > 0; --k) {
-    coefficient *= k;
-    series = series * rest + coefficient;
+  for (int k = kDegree - 1; k > 0; k -= 2) {
+    series = series * square + (coefficient * k * rest + coefficient * k * (k - 1));
+    coefficient *= k * (k - 1);
   }
   const auto power_of_two = bit_cast<double>((bit_cast<uint64_t>(shifted) + 1023) << 52);
   return Real(series * (1 / coefficient) * power_of_two);
@@ -59,12 +61,13 @@ struct Suppression {
   static CBR_SHARED Real gone() { return -Real(INFINITY); }
 
   template <Decay kDecay>
-  CBR_SHARED Real decayed(Real score, Real kept_start, Real kept_end, Real start, Real end) const {
-    const Real overlap = tiou(kept_start, kept_end, start, end, padding);
-    Real weight = 0;
-    if constexpr (kDecay == Decay::kLinear) weight = 1 - overlap;
-    if constexpr (kDecay == Decay::kGaussian) weight = exp_of_negative(-(overlap * overlap) / sigma);
-    const Real result = applies(overlap, kept_end - kept_start) ? score * weight : score;
+  CBR_SHARED Real weight(Real overlap) const {
+    if constexpr (kDecay == Decay::kGaussian) return exp_of_negative(-(overlap * overlap) / sigma);
+    return kDecay == Decay::kLinear ? 1 - overlap : 0;
+  }
+
+  CBR_SHARED Real decayed(Real score, Real weight, Real overlap, Real kept_length) const {
+    const Real result = applies(overlap, kept_length) ? score * weight : score;
     return lesser(result, score) >= min_score ? result : gone();  // decay raises a negative score
   }
 };

@@ -12,7 +12,8 @@ struct KeepLimits {
   int64_t total, per_video;
 };
 
-bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed, bool allow_infinite_scores);
+bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed,
+                     bool allow_infinite_scores);
 
 // Both return how many were kept.
 int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,

@@ -40,12 +40,7 @@ Real dot(const Real* a, const Real* b, int64_t length) {
   }
   Real total = 0;
   for (; done < length; ++done) total += a[done] * b[done];
-  CBR_UNROLL
-  for (int half = kLanes / 2; half > 0; half /= 2) {
-#pragma omp simd
-    for (int c = 0; c < half; ++c) sums[c] += sums[c + half];
-  }
-  return total + sums[0];
+  return total + fold<kLanes>(sums, std::plus{});
 }
 
 }  // namespace

@@ -58,28 +58,4 @@ void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& ta
   });
 }
 
-void running_sums(const Tensor& table, const Tensor& offsets, const Tensor& sums) {
-  const TableLayout layout{sums.rows};
-  const int64_t width = table.columns;
-  const double* parts = table.as<double>();
-  const VideoStarts videos(offsets);
-  with_real_type(sums, [&](auto type) {
-    using Real = decltype(type);
-    Real* out = sums.as<Real>();
-    parallel_for(layout.blocks(), kBlockRows * width, [&](int64_t begin, int64_t end) {
-      VideoStarts cursor = videos.from_block(begin);
-      for (int64_t block = begin; block < end; ++block) {
-        const uint32_t starts = cursor.take(block);
-        for (int i = 0; i < layout.rows_in(block); ++i) {
-          const int64_t row = (block * kBlockRows + i) * width;
-          const int64_t past =
-              (continues_video(starts, i) ? layout.high_row(block) : layout.zero_row()) * width;
-#pragma omp simd
-          for (int64_t c = 0; c < width; ++c) out[row + c] = Real(parts[past + c] + parts[row + c]);
-        }
-      }
-    });
-  });
-}
-
 }  // namespace cbr::cpu

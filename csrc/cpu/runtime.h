@@ -1,6 +1,7 @@
 // Threads and SIMD for the CPU kernels.
 #pragma once
 
+#include <functional>
 #include <type_traits>
 
 #include "common/portable.h"
@@ -72,6 +73,17 @@ void for_each_tile(int64_t width, Body body) {
   int64_t column = 0;
   for (; column + kTile <= width; column += kTile) body(column, std::integral_constant<int, kTile>{});
   if (column < width) body(column, int(width - column));
+}
+
+// Combines kCount values, a power of two, by halves and in place. That vectorises, and fixes the order.
+template <int kCount, class T, class Combine>
+T fold(T* values, Combine combine) {
+  if constexpr (kCount > 1) {
+#pragma omp simd
+    for (int i = 0; i < kCount / 2; ++i) values[i] = combine(values[i], values[i + kCount / 2]);
+    return fold<kCount / 2>(values, combine);
+  }
+  return values[0];
 }
 
 }  // namespace cbr::cpu

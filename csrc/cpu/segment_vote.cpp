@@ -1,35 +1,64 @@
+#include <vector>
+
 #include "common/vote.h"
 #include "cpu/kernels.h"
 #include "cpu/runtime.h"
 
 namespace cbr::cpu {
+namespace {
+
+// Padded to whole tiles with voters of no weight.
+template <class Real>
+struct Voters {
+  std::vector<Real> starts, ends, scores;
+
+  Voters(const Real* segments, const Real* given_scores, int64_t count)
+      : starts(ceil_div(count, kTile) * kTile), ends(starts.size()), scores(starts.size()) {
+    for (int64_t j = 0; j < count; ++j) {
+      starts[j] = segments[2 * j];
+      ends[j] = segments[2 * j + 1];
+      scores[j] = given_scores[j];
+    }
+  }
+
+  Tally tally(Real start, Real end, Real threshold, bool weigh_by_tiou) const {
+    double weights[kTile] = {}, start_sums[kTile] = {}, end_sums[kTile] = {};  // a tally in each SIMD lane
+    for (size_t first = 0; first < starts.size(); first += kTile) {
+      Real votes[kTile];
+#pragma omp simd
+      for (int j = 0; j < kTile; ++j) {
+        const Real overlap = tiou(start, end, starts[first + j], ends[first + j]);
+        votes[j] = vote_weight(overlap, scores[first + j], threshold, weigh_by_tiou);
+      }
+      int any = 0;
+#pragma GCC unroll 1  // unrolled first, it would not be vectorised
+      for (int j = 0; j < kTile; ++j) any |= votes[j] != 0;
+      if (!any) continue;
+#pragma omp simd
+      for (int j = 0; j < kTile; ++j) {
+        weights[j] += votes[j];
+        start_sums[j] += double(votes[j]) * starts[first + j];
+        end_sums[j] += double(votes[j]) * ends[first + j];
+      }
+    }
+    return {fold<kTile>(weights, std::plus{}), fold<kTile>(start_sums, std::plus{}),
+            fold<kTile>(end_sums, std::plus{})};
+  }
+};
+
+}  // namespace
 
 void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores, double threshold,
                   bool weigh_by_tiou, const Tensor& voted) {
   with_real_type(kept, [&](auto type) {
     using Real = decltype(type);
-    const Real *candidates = kept.as<Real>(), *voters = segments.as<Real>(), *strengths = scores.as<Real>();
+    const Voters<Real> voters(segments.as<Real>(), scores.as<Real>(), segments.rows);
+    const Real* bounds = kept.as<Real>();
     Real* out = voted.as<Real>();
     parallel_for(kept.rows, segments.rows, [&](int64_t begin, int64_t end) {
-      const Real limit = Real(threshold);
-      const bool by_tiou = weigh_by_tiou;
       for (int64_t k = begin; k < end; ++k) {
-        const Real start = candidates[2 * k], stop = candidates[2 * k + 1];
-        double weights[kTile] = {}, starts[kTile] = {}, ends[kTile] = {};  // a tally in each SIMD lane
-        for_each_tile(segments.rows, [&](int64_t first, auto count) {
-          const Real* tile = voters + 2 * first;
-#pragma omp simd
-          for (int j = 0; j < int(count); ++j) {
-            const Real overlap = tiou(start, stop, tile[2 * j], tile[2 * j + 1]);
-            const double weight = vote_weight(overlap, strengths[first + j], limit, by_tiou);
-            weights[j] += weight;
-            starts[j] += weight * tile[2 * j];
-            ends[j] += weight * tile[2 * j + 1];
-          }
-        });
-        Tally tally;
-        for (int j = 0; j < kTile; ++j) tally += {weights[j], starts[j], ends[j]};
-        tally.write(candidates + 2 * k, out + 2 * k);
+        voters.tally(bounds[2 * k], bounds[2 * k + 1], Real(threshold), weigh_by_tiou)
+            .write(bounds + 2 * k, out + 2 * k);
       }
     });
   });

@@ -42,7 +42,8 @@ class SoftSuppressor {
     const int64_t* list = &grouping_.list[base];
     timeline_.reset(count);
     const int64_t blocks = timeline_.blocks();
-    scores_.reserve(blocks * kLanes);
+    for (Buffer<Real>* buffer : {&scores_, &overlaps_, &weights_}) buffer->reserve(blocks * kLanes);
+    changed_.reserve(blocks);
     indices_.reserve(blocks * kLanes);
     groups_.reserve(count);
     for (int64_t p = count; p < blocks * kLanes; ++p) scores_[p] = rule_.gone(), indices_[p] = 0;
@@ -76,58 +77,69 @@ class SoftSuppressor {
     const int64_t* indices = &indices_[block * kLanes];
     Real halves[kLanes];
     std::copy_n(scores, kLanes, halves);
-    CBR_UNROLL
-    for (int half = kLanes / 2; half > 0; half /= 2) {
-#pragma omp simd
-      for (int lane = 0; lane < half; ++lane) halves[lane] = greater(halves[lane], halves[lane + half]);
-    }
-    const Real best = halves[0];
+    const Real best = fold<kLanes>(halves, [](Real a, Real b) { return greater(a, b); });
     int64_t first = INT64_MAX;  // the lowest index with that score, and its lane in the low bits
 #pragma omp simd reduction(min : first)
     for (int lane = 0; lane < kLanes; ++lane) {
       const int64_t tagged = indices[lane] * kLanes + lane;
       first = lesser(first, scores[lane] == best ? tagged : INT64_MAX);
     }
-    return {{best, first / kLanes}, block * kLanes + first % kLanes};
+    return {{best, int64_t(uint64_t(first) / kLanes)}, block * kLanes + (first & (kLanes - 1))};
   }
 
   void play(int64_t node) {
     tree_[node] = tree_[2 * node + tree_[2 * node + 1].leader.beats(tree_[2 * node].leader)];
   }
 
+  // In three passes, since the processor overlaps the blocks of a short loop and not those of a long one.
   void decay_around(int64_t position) {
     const Suppression<Real> rule = rule_;
     const Span group = groups_[position];
     const Real *starts = timeline_.starts.data(), *ends = timeline_.ends.data();
     const Real start = starts[position], end = ends[position];
-    Real* scores = scores_.data();
+    Real *scores = scores_.data(), *overlaps = overlaps_.data(), *weights = weights_.data();
+    int64_t* leaves = changed_.data();
+    const int64_t blocks = timeline_.blocks();
+    int64_t count = 0;
     scores[position] = rule.gone();
-    changed_.clear();
     timeline_.for_each_neighbour_block(position, group, rule.reaches_disjoint(), [&](int64_t block) {
-      const int64_t base = block * kLanes, leaf = timeline_.blocks() + block;
-      if (tree_[leaf].leader.score == rule.gone()) return;
+      if (tree_[blocks + block].leader.score == rule.gone()) return;
+#pragma omp simd
+      for (int lane = 0; lane < kLanes; ++lane) {
+        const int64_t p = block * kLanes + lane;
+        overlaps[count * kLanes + lane] = tiou(start, end, starts[p], ends[p], rule.padding);
+      }
+      leaves[count++] = blocks + block;
+    });
+#pragma omp simd
+    for (int64_t i = 0; i < count * kLanes; ++i) weights[i] = rule.template weight<kDecay>(overlaps[i]);
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t base = (leaves[k] - blocks) * kLanes;
       const int first = int(greater<int64_t>(group.begin - base, 0));
       const int last = int(lesser<int64_t>(group.end - base, kLanes));
 #pragma omp simd
       for (int lane = 0; lane < kLanes; ++lane) {
         const Real score = scores[base + lane];
         const Real decayed =
-            rule.template decayed<kDecay>(score, start, end, starts[base + lane], ends[base + lane]);
+            rule.decayed(score, weights[k * kLanes + lane], overlaps[k * kLanes + lane], end - start);
         scores[base + lane] = (lane >= first) & (lane < last) ? decayed : score;
       }
-      changed_.push_back(leaf);
-    });
-    replay();
+    }
+    replay(count);
   }
 
   // Brings the tournament up to date. Neighbouring leaves share their ancestors, which are played once.
-  void replay() {
-    size_t size = changed_.size();
-    for (const int64_t leaf : changed_) tree_[leaf] = lead_of(leaf - timeline_.blocks());
+  void replay(int64_t decayed) {
+    int64_t size = 0;  // scores only fall, so a block whose leader was spared keeps it
+    for (int64_t i = 0; i < decayed; ++i) {
+      const Node& leaf = tree_[changed_[size] = changed_[i]];
+      size += scores_[leaf.position] != leaf.leader.score;
+    }
+    for (int64_t i = 0; i < size; ++i) tree_[changed_[i]] = lead_of(changed_[i] - timeline_.blocks());
     while (size > 0) {
-      size_t parents = 0;
-      for (size_t i = 0; i < size; ++i) {
-        const int64_t parent = changed_[i] / 2;
+      int64_t parents = 0;
+      for (int64_t i = 0; i < size; ++i) {
+        const int64_t parent = changed_[i] >> 1;
         if (parent == 0 || (parents > 0 && changed_[parents - 1] == parent)) continue;
         play(parent);
         changed_[parents++] = parent;
@@ -145,7 +157,8 @@ class SoftSuppressor {
   Buffer<int64_t> indices_;
   Buffer<Span> groups_;
   Buffer<Node> tree_;  // node n has children 2n and 2n + 1; the leaves are the blocks
-  std::vector<int64_t> changed_;
+  Buffer<int64_t> changed_;
+  Buffer<Real> overlaps_, weights_;  // of the changed blocks
 };
 
 // A job is a whole video where the limit saves much of the work, and else one group, to spread over threads.
@@ -194,8 +207,8 @@ int64_t suppress(const Real* segments, const Real* scores, int64_t count, const 
 }  // namespace
 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const Suppression<double>& rule, const KeepLimits& limits,
-                 bool keep_first, const Tensor& kept, const Tensor& kept_scores) {
+                 const Suppression<double>& rule, const KeepLimits& limits, bool keep_first,
+                 const Tensor& kept, const Tensor& kept_scores) {
   const int64_t count = segments.rows;
   if (count == 0) return 0;
   return with_real_type(segments, [&](auto type) {

@@ -21,7 +21,8 @@ bool none_is(int64_t count, IsBad is_bad) {
 
 }  // namespace
 
-bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed, bool allow_infinite_scores) {
+bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed,
+                     bool allow_infinite_scores) {
   const bool good_segments = with_real_type(segments, [&](auto type) {
     using Real = decltype(type);
     constexpr Real kLimit = std::numeric_limits<Real>::max() / 8;
@@ -32,10 +33,11 @@ bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_re
     });
   });
   return good_segments && with_real_type(scores, [&](auto type) {
-    using Real = decltype(type);
-    const Real limit = allow_infinite_scores ? INFINITY : std::numeric_limits<Real>::max();
-    return none_is(scores.rows, [=, values = scores.as<Real>()](int64_t i) { return !(fabs(values[i]) <= limit); });
-  });
+           using Real = decltype(type);
+           const Real limit = allow_infinite_scores ? INFINITY : std::numeric_limits<Real>::max();
+           return none_is(scores.rows,
+                          [=, values = scores.as<Real>()](int64_t i) { return !(fabs(values[i]) <= limit); });
+         });
 }
 
 }  // namespace cbr::cpu

@@ -70,19 +70,6 @@ __global__ void __launch_bounds__(kScanColumns* kScanSlices)
   }
 }
 
-template <class Real>
-__global__ void read_running_sums(const double* __restrict__ table, TableLayout layout, int64_t width,
-                                  VideoStarts videos, Real* __restrict__ sums) {
-  for (int64_t row = first_item(); row < layout.rows; row += item_stride()) {
-    const int64_t block = row / kBlockRows;
-    const bool continues = continues_video(videos.from_block(block).take(block), int(row % kBlockRows));
-    const double* past = table + (continues ? layout.high_row(block) : layout.zero_row()) * width;
-    for (int64_t c = threadIdx.x; c < width; c += blockDim.x) {
-      sums[row * width + c] = Real(past[c] + table[row * width + c]);
-    }
-  }
-}
-
 }  // namespace
 
 void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& table) {
@@ -97,14 +84,6 @@ void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& ta
     });
     launch(sum_across_blocks<Sum<T>>, ceil_div(width, kScanColumns), dim3(kScanColumns, kScanSlices), layout,
            width, VideoStarts(offsets), table.as<Sum<T>>());
-  });
-}
-
-void running_sums(const Tensor& table, const Tensor& offsets, const Tensor& sums) {
-  with_real_type(sums, [&](auto type) {
-    using Real = decltype(type);
-    launch_rows(read_running_sums<Real>, sums.rows, table.columns, table.as<double>(), TableLayout{sums.rows},
-                table.columns, VideoStarts(offsets), sums.as<Real>());
   });
 }
 

@@ -51,6 +51,21 @@ __global__ void scatter_changes(const T* __restrict__ gradient, int64_t width, P
   }
 }
 
+// Reads each video's running sums back out of a float64 table.
+template <class T>
+__global__ void read_running_sums(const double* __restrict__ table, TableLayout layout, int64_t width,
+                                  VideoStarts videos, T* __restrict__ sums) {
+  for (int64_t row = first_item(); row < layout.rows; row += item_stride()) {
+    const int64_t block = row / kBlockRows;
+    const uint32_t starts_so_far = videos.from_block(block).take(block)
+                                   << (kBlockRows - 1 - row % kBlockRows);
+    const double* past = table + (starts_so_far == 0 ? layout.high_row(block) : layout.zero_row()) * width;
+    for (int64_t c = threadIdx.x; c < width; c += blockDim.x) {
+      sums[row * width + c] = T(Sum<T>(past[c] + table[row * width + c]));
+    }
+  }
+}
+
 }  // namespace
 
 void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
@@ -68,12 +83,16 @@ void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const
 }
 
 void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
-                          const Tensor& videos, const Tensor& offsets, const Tensor& changes) {
+                          const Tensor& videos, const Tensor& offsets, const Tensor& scratch,
+                          const Tensor& feature_gradient) {
+  const int64_t rows = feature_gradient.rows, width = feature_gradient.columns;
   with_feature_type(gradient, [&](auto type) {
     using T = decltype(type);
-    launch_rows(scatter_changes<T>, windows.rows * regions.count, changes.columns, gradient.as<T>(),
-                changes.columns, PackedSegments(windows, videos, offsets, changes.rows), regions,
-                changes.as<double>());
+    launch_rows(scatter_changes<T>, windows.rows * regions.count, width, gradient.as<T>(), width,
+                PackedSegments(windows, videos, offsets, rows), regions, scratch.as<double>());
+    prefix_sums({scratch.data, scratch.dtype, rows, width}, offsets, scratch);
+    launch_rows(read_running_sums<T>, rows, width, scratch.as<double>(), TableLayout{rows}, width,
+                VideoStarts(offsets), feature_gradient.as<T>());
   });
 }
 

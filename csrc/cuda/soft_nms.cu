@@ -73,9 +73,9 @@ __device__ __forceinline__ void decay_around(const TiledGroup<Real>& group, int6
                        (group.segments[2 * tile * kWarp] < end && group.tile_reals[2 * tile + 1] > start));
     for (unsigned hits = __ballot_sync(kAllLanes, near); hits != 0; hits &= hits - 1) {
       group.update(first + (__ffs(hits) - 1) * blockDim.y, [&](int64_t p) {
-        const Real* other = group.segments + 2 * p;
-        return p == pick ? rule.gone()
-                         : rule.template decayed<kDecay>(group.scores[p], start, end, other[0], other[1]);
+        if (p == pick) return rule.gone();
+        const Real overlap = tiou(start, end, group.segments[2 * p], group.segments[2 * p + 1], rule.padding);
+        return rule.decayed(group.scores[p], rule.template weight<kDecay>(overlap), overlap, end - start);
       });
     }
   }

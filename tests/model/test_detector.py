@@ -48,6 +48,15 @@ def test_detections_are_in_seconds_within_the_video_and_best_first(recipe):
     assert found.labels.dtype == torch.int64
 
 
+@pytest.mark.parametrize("recipe", ["paper", "plus"])
+@pytest.mark.parametrize("rows", [0, 1, 3])
+def test_a_video_shorter_than_a_unit(recipe, rows):
+    found = random_detector(recipe, merge_rows=4, min_score=0, proposal_threshold=0).detect(
+        random_features(rows)
+    )
+    assert found.segments.unique(dim=0).tolist() == ([[0, rows / 2]] if rows else [])
+
+
 def test_arrays_of_any_kind_give_the_same_detections(tmp_path):
     detector, features = random_detector(), random_features(30).mul(3).round()
     np.save(tmp_path / "rows.npy", features.numpy().astype(">f2"))

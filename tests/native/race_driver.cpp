@@ -49,10 +49,8 @@ void run_pooling() {
   cuda::prefix_sums(features, offsets, table);
   cuda::region_pool(table, kRows, segments, regions, videos, offsets, pooled);
 
-  const Tensor changes = filled<double>(kRows, kWidth), wide_table = filled<double>(table_rows, kWidth);
-  cuda::region_pool_backward(pooled, segments, regions, videos, offsets, changes);
-  cuda::prefix_sums(changes, offsets, wide_table);
-  cuda::running_sums(wide_table, offsets, filled(kRows, kWidth));
+  cuda::region_pool_backward(pooled, segments, regions, videos, offsets, filled<double>(table_rows, kWidth),
+                             filled(kRows, kWidth));
 
   const Tensor bias = filled(kWidth / 2, 1);
   Tensor twice = filled(2 * kSegments, 2, 1.f);  // more windows than warps, so that each reuses its list
@@ -66,7 +64,8 @@ void run_pooling() {
 }
 
 void run_matching_and_suppression() {
-  const Tensor segments = chain(), scores = filled(kSegments, 1, 0.5f), bounds = tensor<int64_t>({0, kSegments});
+  const Tensor segments = chain(), scores = filled(kSegments, 1, 0.5f),
+               bounds = tensor<int64_t>({0, kSegments});
   cuda::pairwise_tiou(segments, segments, filled(kSegments, kSegments));
   cuda::match(segments, segments, {}, {}, filled(kSegments, 1), filled<int64_t>(kSegments, 1));
   cuda::segment_vote(segments, segments, scores, 0.5, true, filled(kSegments, 2));
