@@ -70,4 +70,4 @@ def test_batched_nms(actionformer, race, name):
         return actionformer.utils.batched_nms(*given, **options)
 
     torch.testing.assert_close(ours(), original(), rtol=1e-5, atol=0)
-    race(f"batched_nms, {name}", ours, {"ActionFormer": original}, target=10)
+    race(f"`batched_nms`, {name} settings", ours, {"ActionFormer": original}, target=10)

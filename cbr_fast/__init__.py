@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cbr_fast.errors import InputError
     from cbr_fast.model import Detections, Detector
 
+__version__ = "0.1.0"
 __all__ = ["Detections", "Detector", "InputError", "Timing"]
 
 _HOMES = {"Detections": "model", "Detector": "model", "InputError": "errors", "Timing": "data"}

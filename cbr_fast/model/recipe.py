@@ -44,7 +44,6 @@ class Recipe:
     batch_size: int = 128
     learning_rate: float = 0.005
     schedule: Literal["constant", "one-cycle"] = "constant"
-    weight_decay: float = 0.0
     dropout: float = 0.5
     focus: float = 0.0
     regression_weight: float = 2.0
@@ -114,9 +113,7 @@ DETECTION_SETTINGS = (
 
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("merge_rows", "hidden", "steps"), (1, 1e9)),
-    **dict.fromkeys(
-        ("stem_width", "weight_decay", "regression_weight", "noise", "mixing", "gain", "focus"), (0, 1e9)
-    ),
+    **dict.fromkeys(("stem_width", "regression_weight", "noise", "mixing", "gain", "focus"), (0, 1e9)),
     **dict.fromkeys(("proposal_steps", "detection_steps"), (0, 100)),
     **dict.fromkeys(("proposal_threshold", "min_score", "nms_threshold", "proposal_nms_threshold"), (0, 1)),
     **dict.fromkeys(("frames_per_unit", "learning_rate", "nms_sigma"), (1e-9, 1e30)),

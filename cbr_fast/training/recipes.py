@@ -33,7 +33,6 @@ _PLUS = Recipe(
     batch_size=256,
     learning_rate=0.005,
     schedule="one-cycle",
-    weight_decay=0.05,
     dropout=0.0,
     focus=1.0,
     noise=0.7,

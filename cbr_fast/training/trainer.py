@@ -29,8 +29,7 @@ class Trainer:
             if recipe.sampling == "labelled"
             else JitteredSampler(corpus, recipe)
         )
-        # Without weight decay, this is the paper's Adam.
-        self.optimiser = torch.optim.AdamW(branch.parameters(), weight_decay=recipe.weight_decay, fused=True)
+        self.optimiser = torch.optim.Adam(branch.parameters(), fused=True)
 
     def step(self, progress: float) -> float:
         """Returns the loss. ``progress`` runs from 0 to 1."""

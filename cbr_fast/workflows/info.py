@@ -1,10 +1,10 @@
 """What was built, and what it runs on."""
 
 import platform
-from importlib.metadata import version
 
 import torch
 
+from cbr_fast import __version__
 from cbr_fast.ops import _native
 
 
@@ -12,7 +12,7 @@ def info() -> dict[str, str]:
     gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
     threads = f"{torch.get_num_threads()}, shared with torch"
     return {
-        "cbr-fast": version("cbr-fast"),
+        "cbr-fast": __version__,
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
         "torch": torch.__version__,
         "CUDA kernels": _native._C.CUDA_BUILD or "not built; reinstall with nvcc on the PATH to get them",

@@ -4,6 +4,7 @@ namespace cbr::cuda {
 namespace {
 
 constexpr int kWarpsPerBlock = 4;
+constexpr int kBlocksPerMultiprocessor = 6;  // asking for more would spill registers
 
 // Lane r works out the terms of region r, and the warp packs them into one list. Returns its length.
 template <class Real>
@@ -48,7 +49,7 @@ __device__ __forceinline__ Pack<Real, kSize> hidden_pack(const Real* table, cons
 // A warp takes a window and strides over the hidden layer. With a head, that layer stays in registers, and
 // lane o accumulates output o.
 template <class Real, int kSize>
-__global__ void __launch_bounds__(kWarp* kWarpsPerBlock)
+__global__ void __launch_bounds__(kWarp* kWarpsPerBlock, kBlocksPerMultiprocessor)
     run_mlp(const Real* __restrict__ table, TableLayout layout, PackedSegments windows, Regions regions,
             Perceptron<Real> mlp, Real* __restrict__ output) {
   __shared__ Term<Real> lists[kWarpsPerBlock][kMaxRegions * kTermsPerRegion];

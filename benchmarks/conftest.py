@@ -1,0 +1,108 @@
+"""Side-by-side timing on pytest-benchmark. `--benchmark-json` saves each race under `extra_info`."""
+
+import importlib
+import os
+import statistics
+import sys
+import time
+
+import pytest
+import torch
+
+from cbr_fast.workflows.info import info
+
+SECONDS_A_SIDE = 1.0
+FEWEST_ROUNDS = 5
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--rehearse",
+        action="store_true",
+        help="without a GPU, run the GPU benchmarks on the CPU and record nothing",
+    )
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    machine_info["cbr"] = info()
+
+
+def pytest_benchmark_update_json(output_json):
+    output_json["machine_info"].pop("node")
+    for entry in output_json["benchmarks"]:
+        entry["stats"].pop("data", None)
+
+
+@pytest.fixture
+def gpu(request):
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    if not request.config.getoption("--rehearse"):
+        pytest.skip("not measured: no GPU")
+    request.node.rehearsal = True
+    return torch.device("cpu")
+
+
+@pytest.fixture
+def actionformer():
+    """The package `libs` of the checkout that CBR_ACTIONFORMER names; its extension must be importable."""
+    if "CBR_ACTIONFORMER" not in os.environ:
+        pytest.skip("peer absent: set CBR_ACTIONFORMER to a checkout of ActionFormer")
+    pytest.importorskip("nms_1d_cpu", reason="peer absent: nms_1d_cpu")
+    if os.environ["CBR_ACTIONFORMER"] not in sys.path:
+        sys.path.append(os.environ["CBR_ACTIONFORMER"])
+    for part in ("utils", "modeling", "core"):
+        importlib.import_module(f"libs.{part}")
+    return sys.modules["libs"]
+
+
+def _finished(call):
+    if not torch.cuda.is_available():
+        return call
+
+    def run():
+        call()
+        torch.cuda.synchronize()
+
+    return run
+
+
+def _seconds(call):
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+@pytest.fixture
+def race(benchmark, request):
+    """race(name, ours, peers, target): how many times faster ours is than the fastest peer, by medians.
+
+    The sides take turns, so that a noisy moment hits them alike. A missed target is recorded, never failed.
+    With ``at_most``, the figure is instead how many times as long ours takes.
+    """
+
+    def run(name, ours, peers, target, at_most=False, **facts):
+        sides = {side: _finished(call) for side, call in {"ours": ours, **peers}.items()}
+        for call in sides.values():
+            call()
+        if getattr(request.node, "rehearsal", False):
+            benchmark.disabled = True
+            benchmark(lambda: None)
+            return
+        repeats = {
+            side: max(int(SECONDS_A_SIDE / FEWEST_ROUNDS / _seconds(call)), 1) for side, call in sides.items()
+        }
+        times = {side: [] for side in sides}
+        for _ in range(FEWEST_ROUNDS):
+            for side, call in sides.items():
+                times[side] += [_seconds(call) for _ in range(repeats[side])]
+        benchmark.pedantic(sides["ours"], rounds=max(repeats["ours"], 3))  # for --benchmark-compare
+
+        medians = {side: statistics.median(values) for side, values in times.items()}
+        record = {"name": name, "seconds": medians, "target": target, "at_most": at_most, **facts}
+        if peers:
+            record["peer"] = min(peers, key=medians.get)
+            record["ratio"] = (medians[record["peer"]] / medians["ours"]) ** (-1 if at_most else 1)
+        benchmark.extra_info.update(record)
+
+    return run

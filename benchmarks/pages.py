@@ -1,0 +1,16 @@
+"""Writing measured tables into the docs."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def markdown_table(header, rows):
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows])
+
+
+def replace_block(page, name, text):
+    """Replaces what stands between `<!-- name -->` and `<!-- /name -->`."""
+    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+    before, rest = page.read_text().split(opening)
+    page.write_text(f"{before}{opening}\n{text}\n{closing}{rest.split(closing)[1]}")

@@ -1,0 +1,61 @@
+from functools import partial
+
+import baselines
+import pytest
+import torch
+import workloads
+from torch.testing import assert_close
+
+from cbr_fast import ops
+from cbr_fast.model.cascade import cascade
+
+
+def pooling_forms():
+    gather = partial(baselines.window_pool, baselines.gather_means)
+    return {
+        "embedding_bag": partial(baselines.window_pool, baselines.bag_means),
+        "indexing": gather,
+        "torch.compile": torch.compile(gather),
+    }
+
+
+def test_window_pool(race):
+    arguments = workloads.features(2304, 2048), workloads.paper_windows(2304), 4
+    peers = {name: partial(form, *arguments) for name, form in pooling_forms().items()}
+    for peer in peers.values():
+        assert_close(ops.window_pool(*arguments), peer(), atol=1e-3, rtol=0)
+    race("`window_pool`, 2,304 x 2,048", partial(ops.window_pool, *arguments), peers, 1.5)
+
+
+def test_window_pool_backward(race):
+    features, windows = workloads.features(2304, 2048).requires_grad_(), workloads.paper_windows(2304)
+    upstream = workloads.features(len(windows), 3 * 2048)
+
+    def backward(form):
+        return partial(torch.autograd.grad, form(features, windows, 4), features, upstream, retain_graph=True)
+
+    peers = {
+        f"autograd of {name}": backward(form)
+        for name, form in pooling_forms().items()
+        if name != "torch.compile"
+    }
+    for peer in peers.values():
+        assert_close(backward(ops.window_pool)(), peer(), atol=1e-3, rtol=0)
+    race("`window_pool` backward", backward(ops.window_pool), peers, 3)
+
+
+@pytest.mark.parametrize("units", [400, 3000])
+def test_cascade(race, units):
+    job = workloads.proposal_job([units])
+    ours = partial(cascade, *job, 3, workloads.PAPER)
+    literal = baselines.literal_cascade(partial(baselines.literal_step, baselines.bag_means), *job)
+    baselines.assert_cascades_agree(ours(), literal())
+    race(f"Proposal cascade, {units:,} units", ours, {"embedding_bag, then the MLP": literal}, 9)
+
+
+@pytest.mark.parametrize("units", [400, 3000])
+def test_cascade_against_its_matrix_product(race, units):
+    stage, features, *rest = workloads.proposal_job([units])
+    product = partial(torch.mm, features, stage.weight.flatten(0, 1).T, out=torch.empty(units, 3000))
+    ours = partial(cascade, stage, features, *rest, 3, workloads.PAPER)
+    race(f"Proposal cascade, {units:,} units", ours, {"its matrix product alone": product}, 1.3, at_most=True)
