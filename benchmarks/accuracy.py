@@ -13,8 +13,8 @@ from pages import markdown_table
 from cbr_fast import Detector
 from cbr_fast.cli.options import add_dataset_arguments, add_device_argument, timing_from
 from cbr_fast.data import load_dataset
-from cbr_fast.devices import choose_device
 from cbr_fast.metrics import PROTOCOLS, average_recall, mean_average_precision
+from cbr_fast.model.device import detector_device
 from cbr_fast.model.recipe import DETECTION_SETTINGS
 from cbr_fast.model.results import detect_dataset
 from cbr_fast.ops import context_regions
@@ -52,7 +52,7 @@ class Bench:
 
     def detector(self, name, seed, settings):
         recipe = fit_recipe(named_recipe(name, settings), self.train)
-        arguments, device = self.arguments, choose_device(self.arguments.device)
+        arguments, device = self.arguments, detector_device(self.arguments.device)
         key = repr(
             (recipe, seed, arguments.proposals, arguments.features, arguments.annotations, arguments.subset)
         )

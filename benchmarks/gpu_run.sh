@@ -6,7 +6,7 @@
 #   benchmarks/gpu_run.sh [OUT]        writes logs, status.json and gpu.json to OUT (default: gpu-run)
 #   benchmarks/gpu_run.sh rehearse [OUT]   the same without a GPU, where the tests skip
 #
-# The machine needs torch, NumPy, nvcc and g++. Peers that it lacks are reported as absent.
+# The machine needs Python 3.11 or later, torch, NumPy, nvcc and g++. Peers that it lacks are reported as absent.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
@@ -35,10 +35,10 @@ export PYTHONSAFEPATH=1 # so that the fresh build is imported, and not the check
 
 statuses=()
 failed=0
-part() {
+part() { # an interrupt, unlike a plain kill, lets pytest save what has finished
   local name=$1 limit=$2 began=$SECONDS
   shift 2
-  timeout --kill-after=3 "$limit" "$@" >"$out/$name.log" 2>&1
+  timeout --signal=INT --kill-after=5 "$limit" "$@" >"$out/$name.log" 2>&1
   local status=$?
   [ $status = 0 ] || failed=1
   echo "$name: exit status $status after $((SECONDS - began)) s: $(tail -n 1 "$out/$name.log")"
@@ -62,7 +62,7 @@ export -f build
 pytest=(python -m pytest -q -p no:cacheprovider)
 kernels=("${pytest[@]}" tests/ops -k "gpu and (reference or layers or hostile)")
 part build 90 bash -c 'build "$@"' - "$out" "$architecture"
-part tests 150 "${pytest[@]}" tests/ops tests/model tests/training tests/compat -m "slow or not slow" -k gpu
+part tests 150 "${pytest[@]}" tests/ops tests/model tests/training tests/compat tests/metrics -m "slow or not slow" -k "gpu or (cuda and not build)"
 part benchmarks 190 "${pytest[@]}" benchmarks/test_gpu.py "${rehearse[@]}" --benchmark-json="$out/gpu.json"
 # Without torch's caching allocator, each tensor is an allocation of its own, whose bounds are checked.
 PYTORCH_NO_CUDA_MEMORY_CACHING=1 part memcheck 75 \

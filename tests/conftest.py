@@ -54,3 +54,10 @@ def synthetic(tmp_path_factory):
     folder = tmp_path_factory.mktemp("synthetic")
     write_synthetic(folder, videos=12, width=16, noise=0.7)
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.extra_keyword_matches.add("gpu")  # so that `-k gpu` finds every test that needs one

@@ -1,4 +1,4 @@
-"""The docs' Python examples run, their commands parse, their links lead somewhere, and no setting is left out."""
+"""The docs' examples run, their commands parse, their links lead somewhere, and nothing is left out."""
 
 import re
 import shlex

@@ -43,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.setLevel(logging.INFO)
     try:
         arguments.run(arguments)
+    except BrokenPipeError:  # as in `cbr detect ... | head`
+        return 141
     except (InputError, OSError) as error:
         print(f"cbr: {error}", file=sys.stderr)
         return 2

@@ -16,7 +16,7 @@ from cbr_fast.data import Results
 from cbr_fast.data.messages import counted
 from cbr_fast.data.settings import read_settings
 from cbr_fast.model.recipe import DETECTION_SETTINGS
-from cbr_fast.workflows.detect import IncompleteResults, detect
+from cbr_fast.workflows.detect import CONFIDENT, IncompleteResults, detect
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--subset", metavar="NAME", help="use only this subset of the annotations")
     add("--proposals", action="store_true", help="give class-blind segments, with no score threshold")
     add(
-        "--show", type=float, default=0.4, metavar="SCORE", help="least score to print (default: %(default)s)"
+        "--show",
+        type=float,
+        default=CONFIDENT,
+        metavar="SCORE",
+        help="least score to print, or to put in WebVTT (default: %(default)s)",
     )
     add_device_argument(parser)
     add_layout_argument(parser)
@@ -37,12 +41,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("model", "inputs", "out", "annotations", "subset", "fps", "proposals", "device", "layout")
+    names = (
+        "model",
+        "inputs",
+        "out",
+        "annotations",
+        "subset",
+        "fps",
+        "proposals",
+        "show",
+        "device",
+        "layout",
+    )
+    settings = read_settings(arguments.config, arguments.set)
+    if "recipe" in settings:
+        settings["name"] = settings.pop("recipe")
     try:
         results = detect(
             **{name: getattr(arguments, name) for name in names},
             timing=timing_from(arguments),
-            settings=read_settings(arguments.config, arguments.set),
+            settings=settings,
         )
     except IncompleteResults as error:
         _print(error.results, arguments)
@@ -53,8 +71,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _print(results: Results, arguments: argparse.Namespace) -> None:
     if arguments.out:
-        counts = counted(len(results.scores), "detection"), counted(len(results.video_names), "video")
-        print(f"Wrote {arguments.out}: {counts[0]} in {counts[1]}.")
+        saved = (
+            results.scoring_at_least(arguments.show) if arguments.out.lower().endswith(".vtt") else results
+        )
+        print(
+            f"Wrote {counted(len(saved.scores), 'detection')} in {counted(len(saved.video_names), 'video')}."
+        )
         return
     order = np.lexsort((results.segments[:, 0], results.videos))
     rows = [

@@ -108,13 +108,15 @@ def load_dataset(
     )
 
 
-def _rows_fit(truth: Annotations, timing: Timing, fps: float | None, rows: dict[str, int]) -> bool:
+def _rows_fit(truth: Annotations, timing: Timing, fps: float | None, rows: dict[str, int]) -> bool | None:
     fits = []
     for name, annotated in pair_videos(rows, truth).items():
         video = truth.videos.get(annotated)
         if video is not None and (timing.rate or timing.fps or video.fps or fps):
             fits.append(Fit(name, rows[name], timing.time_base(video.fps or fps), video))
-    return not mostly_off(fits)
+    if mostly_off(fits):
+        return False
+    return True if any(fit.truth.duration for fit in fits) else None
 
 
 def _shared_encoder(sources: dict[str, FeatureSource]) -> dict[str, Any] | None:
@@ -160,13 +162,13 @@ def _check_values(sources: dict[str, FeatureSource], problems: Problems) -> None
     faults = []
     for name, source in tqdm(sources.items(), "checking", unit="video", disable=None, leave=False, delay=1):
         with problems.gather():
-            if fault := _first_fault(source.read()):
+            if fault := first_fault(source.read()):
                 faults.append(f"video {quoted(name)} has {fault}")
     if faults:
         problems.add(f"Features must be finite in float32, but {some(faults, 20)}.")
 
 
-def _first_fault(values: np.ndarray) -> str | None:
+def first_fault(values: np.ndarray) -> str | None:
     step = max(_VALUES_PER_CHUNK // values.shape[1], 1)
     for start in range(0, len(values), step):
         chunk = values[start : start + step]

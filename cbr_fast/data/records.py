@@ -37,6 +37,10 @@ class Results:
     scores: np.ndarray  # (N,) float64
     labels: np.ndarray  # (N,) int64 into classes
 
+    def scoring_at_least(self, score: float) -> "Results":
+        columns = (self.videos, self.segments, self.scores, self.labels)
+        return Results(self.video_names, self.classes, *(column[self.scores >= score] for column in columns))
+
 
 @dataclass(frozen=True)
 class Provenance:

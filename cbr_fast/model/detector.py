@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cbr_fast.data.timebase import Timing
-from cbr_fast.devices import choose_device
+from cbr_fast.data import Layout, Timing
 from cbr_fast.errors import InputError
+from cbr_fast.model.device import detector_device
 from cbr_fast.model.model_file import read_model, unreadable, write_model
 from cbr_fast.model.network import Network
 from cbr_fast.model.recipe import DETECTION_SETTINGS, Recipe
@@ -29,6 +29,7 @@ class Detector:
     streams: tuple[str, ...] = ()  # in the order in which they are joined
     encoder: dict[str, Any] | None = None  # if the features came from `cbr extract`
     class_ids: dict[str, int] = field(default_factory=dict, repr=False)  # for THUMOS-14's result text
+    layout: Layout = "TD"  # of the training files; it decides for a square one
 
     @property
     def width(self) -> int:
@@ -37,7 +38,7 @@ class Detector:
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> "Detector":
         """Opens a model file, on ``device`` or else on CUDA when present."""
-        device = choose_device(device)
+        device = detector_device(device)
         weights, facts = read_model(Path(path))
         with unreadable(Path(path)):
             recipe = Recipe().updated(facts["recipe"])
@@ -54,6 +55,7 @@ class Detector:
                 tuple(map(str, facts["streams"])),
                 facts["encoder"] and dict(facts["encoder"]),
                 dict(facts["class_ids"]),
+                "DT" if facts["layout"] == "DT" else "TD",
             )
         detector.network.to(device)
         return detector
@@ -68,6 +70,7 @@ class Detector:
             "proposals_only": self.network.classifier is None,
             "timing": asdict(self.timing),
             "streams": self.streams,
+            "layout": self.layout,
             "encoder": self.encoder,
         }
         write_model(Path(path), self.network.state_dict(), facts)
@@ -75,16 +78,30 @@ class Detector:
     def with_settings(self, **settings: Any) -> "Detector":
         """The same weights with other cascade steps, thresholds or windows."""
         recipe = self.recipe.updated(settings)
-        if fixed := [name for name in settings if name not in DETECTION_SETTINGS]:
-            free = ", ".join(DETECTION_SETTINGS)
-            raise InputError(f"{fixed[0]} is fixed by training. A trained model can change: {free}.")
-        for name, branch in [
-            ("proposal_steps", self.network.proposer),
-            ("detection_steps", self.network.classifier),
-        ]:
-            if name in settings and branch is None:
-                (other,) = self.network.branches()
-                raise InputError(f"This model has a {other} stage only, so set {other}_steps and not {name}.")
+        unused = {
+            "proposal_steps": "has no proposal stage, so set detection_steps"
+            if not self.network.proposer
+            else "",
+            "proposal_threshold": "has one stage, so set min_score"
+            if len(self.network.branches()) < 2
+            else "",
+            "detection_steps": "has no detection stage, so set proposal_steps"
+            if not self.network.classifier
+            else "",
+            "nms_threshold": "uses soft-NMS, so set nms=hard too, or nms_sigma"
+            if recipe.nms != "hard"
+            else "",
+            "nms_sigma": "uses hard NMS, so set nms=gaussian too, or nms_threshold"
+            if recipe.nms == "hard"
+            else "",
+        }
+        # Values that change nothing pass, so that the file of settings for training serves here too.
+        for name in (name for name in settings if getattr(recipe, name) != getattr(self.recipe, name)):
+            if name not in DETECTION_SETTINGS:
+                free = ", ".join(DETECTION_SETTINGS)
+                raise InputError(f"{name} is fixed by training. A trained model can change: {free}.")
+            if unused.get(name):
+                raise InputError(f"{name} would have no effect: this model {unused[name]}.")
         return replace(self, recipe=recipe)
 
     def detect(

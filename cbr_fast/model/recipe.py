@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from types import UnionType
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 from cbr_fast.ops import context_regions
 
@@ -87,13 +88,9 @@ class Recipe:
             try:
                 changes[name] = _convert(value, types[name])
             except (ValueError, OverflowError):
-                wanted = Recipe.__annotations__[name]
-                wanted = (
-                    wanted.__name__
-                    if type(wanted) is type
-                    else str(wanted).replace("typing.Literal", "one of ")
-                )
-                raise InputError(f"The setting {name} must be {wanted}, got {value!r}.") from None
+                raise InputError(
+                    f"The setting {name} must be {_describe(types[name])}, got {quoted(value)}."
+                ) from None
         return replace(self, **changes)
 
 
@@ -112,12 +109,14 @@ DETECTION_SETTINGS = (
 )
 
 _RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(("merge_rows", "hidden", "steps"), (1, 1e9)),
-    **dict.fromkeys(("stem_width", "regression_weight", "noise", "mixing", "gain", "focus"), (0, 1e9)),
+    **dict.fromkeys(("merge_rows", "steps"), (1, 1e9)),
+    "hidden": (1, 65536),
+    "stem_width": (0, 65536),
+    **dict.fromkeys(("regression_weight", "noise", "mixing", "gain", "focus"), (0, 1e9)),
     **dict.fromkeys(("proposal_steps", "detection_steps"), (0, 100)),
     **dict.fromkeys(("proposal_threshold", "min_score", "nms_threshold", "proposal_nms_threshold"), (0, 1)),
     **dict.fromkeys(("frames_per_unit", "learning_rate", "nms_sigma"), (1e-9, 1e30)),
-    "batch_size": (2, 1e9),
+    "batch_size": (2, 1e6),
     "window_growth": (1.05, 16),
     "window_tail": (0, 0.5),
     "dropout": (0, 0.99),
@@ -126,6 +125,17 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 def _within(values: tuple[float, ...], low: float, high: float, most: int) -> bool:
     return 0 < len(values) <= most and low <= min(values) and max(values) <= high
+
+
+def _describe(wanted: Any) -> str:
+    origin, parts = get_origin(wanted), get_args(wanted)
+    if origin is Literal:
+        return f"one of {', '.join(parts)}"
+    if origin is UnionType:
+        return _describe(parts[0])
+    if origin is tuple:
+        return f"[{', '.join('...' if part is ... else _describe(part) for part in parts)}]"
+    return {int: "a whole number", float: "a number", bool: "true or false", str: "a word"}[wanted]
 
 
 def _convert(value: Any, wanted: Any) -> Any:

@@ -11,6 +11,7 @@ from torch import Tensor
 from cbr_fast import ops
 from cbr_fast.data.timebase import TimeBase
 from cbr_fast.errors import InputError
+from cbr_fast.model.device import plain_torch
 from cbr_fast.model.network import Candidates, Network
 from cbr_fast.model.pieces import Piece, clips_of, cut
 from cbr_fast.model.recipe import Recipe
@@ -75,7 +76,7 @@ class Search:
         if pack:
             yield from self._search(pack)
 
-    @torch.no_grad()
+    @plain_torch(gradients=False)
     def _search(self, pack: list[Video]) -> list[Detections]:
         """``pack`` is videos that fit in one batch together, or one video of any length."""
         pieces = [
@@ -107,8 +108,7 @@ class Search:
             for piece in pieces:
                 self._reject_bad_rows(pack[piece.video], piece)
         clips, offsets = clips_of(pieces, self.recipe, self.device)
-        with torch.autocast(self.device.type, enabled=False):  # the caller's would blur the boundaries
-            found = self.network(units, offsets, clips, self.recipe, self.proposals)
+        found = self.network(units, offsets, clips, self.recipe, self.proposals)
         if not (found.scores.sum() + found.segments.sum()).isfinite():
             raise InputError(
                 "The features are so far outside the range of the training features that scores overflow."
@@ -121,7 +121,8 @@ class Search:
     def _rows(self, video: Video, piece: Piece) -> Tensor:
         rows: Any = video.features[piece.first * self.merge_rows : piece.last * self.merge_rows]
         if isinstance(rows, np.ndarray):
-            rows = torch.from_numpy(np.require(rows, rows.dtype.newbyteorder("="), ["C", "W"]))
+            rows = np.require(rows, rows.dtype.newbyteorder("="), ["C", "W"])
+            rows = torch.from_numpy(rows.copy() if min(rows.strides) < 0 else rows)
         return rows.to(self.device)
 
     def _read(self, video: Video, piece: Piece) -> Tensor:

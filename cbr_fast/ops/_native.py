@@ -1,11 +1,13 @@
 """The gate to the native core: every pointer that a kernel receives passes through `launch`."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from cbr_fast.ops._checks import mixed_devices
 
@@ -84,10 +86,25 @@ def register(
 ) -> Callable[..., Any]:
     """Defines ``torch.ops.cbr_fast.<name>``. Without ``backward``, its outputs need no gradient."""
     name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    untraced = torch._disable_dynamo(run)  # after a graph break, torch.compile would step into `run`
+
+    def kernel(*arguments: Any) -> Any:
+        return (untraced if "torch._dynamo" in sys.modules else run)(
+            *arguments
+        )  # importing it takes a second
+
+    _LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(f"cbr_fast::{name}", shapes, lib=_LIBRARY)
+    op = getattr(torch.ops.cbr_fast, name).default
     if backward is None:
         _LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
-    else:
-        torch.library.register_autograd(f"cbr_fast::{name}", backward, setup_context=save, lib=_LIBRARY)
-    return getattr(torch.ops.cbr_fast, name).default
+        return op
+    torch.library.register_autograd(f"cbr_fast::{name}", backward, setup_context=save, lib=_LIBRARY)
+
+    def without_tangents(*arguments: Any) -> Any:
+        for value in arguments:  # torch.library would drop a tangent in silence
+            if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+                raise NotImplementedError(f"cbr_fast's {name} has no forward-mode derivative")
+        return op(*arguments)
+
+    return without_tangents

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from cbr_fast.data import Dataset
 from cbr_fast.errors import InputError
 from cbr_fast.model import PROPOSAL_LABEL, Detector, Recipe
+from cbr_fast.model.device import plain_torch
 from cbr_fast.model.network import Network
 from cbr_fast.training.checkpoint import Checkpoint
 from cbr_fast.training.corpus import Corpus
@@ -46,9 +47,9 @@ def fit(
     recipe = fit_recipe(recipe, dataset)
     assert recipe.merge_rows is not None
     classes, class_ids = ((PROPOSAL_LABEL,), {}) if proposals else (dataset.classes, dataset.class_ids)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), plain_torch(gradients=True):
         _reseed(seed, -1, device)
-        network = Network(dataset.width, len(classes), recipe, proposals)
+        network = Network(dataset.width, len(classes), recipe, proposals).float()
         corpus = Corpus(dataset, network, recipe.merge_rows, out and out.parent)
         # The name ties a checkpoint to its run, so another run neither resumes from it nor overwrites it.
         run = hashlib.sha256(repr((recipe, classes, proposals, seed, corpus.digest)).encode()).hexdigest()[
@@ -64,6 +65,7 @@ def fit(
             dataset.streams,
             dataset.encoder,
             class_ids,
+            dataset.layout,
         )
         for index, name in enumerate(network.branches()):
             is_last = index == len(network.branches()) - 1

@@ -16,13 +16,15 @@ from cbr_fast.data import (
     read_annotations,
     write_results,
 )
+from cbr_fast.data.messages import Problems
 from cbr_fast.errors import InputError
 from cbr_fast.model import Detections, Detector, Video
 from cbr_fast.model.results import to_results
-from cbr_fast.video import VideoError
 from cbr_fast.workflows.detect_inputs import Input, find_inputs
 from cbr_fast.workflows.outputs import check_output
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
+
+CONFIDENT = 0.4
 
 
 def detect(
@@ -35,6 +37,7 @@ def detect(
     timing: Timing | None = None,
     fps: float | None = None,
     proposals: bool = False,
+    show: float = CONFIDENT,
     settings: Mapping[str, Any] | None = None,
     device: str | torch.device | None = None,
     layout: Layout | None = None,
@@ -48,6 +51,7 @@ def detect(
         inputs: feature files, videos, or folders of them.
         annotations: only picks the videos, and supplies their frame rates and durations.
         timing: how rows were cut from the videos; by default as for the model.
+        show: the least score of a WebVTT cue. Files that are for scoring get every detection.
         settings: changes to the cascade steps and thresholds.
         module: the encoder, if the model was trained on features from your own.
     """
@@ -63,22 +67,25 @@ def detect(
         if annotations is None
         else read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
     )
-    sources = find_inputs(paths, detector, truth, timing, fps, layout, module)
+    problems = Problems()
+    sources = find_inputs(paths, detector, truth, timing, fps, layout, module, problems)
 
     outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
     if outcomes is None:
         return None
     found = {source.name: o for source, o in zip(sources, outcomes, strict=True) if isinstance(o, Detections)}
-    failures = " ".join(outcome for outcome in outcomes if isinstance(outcome, str))
+    for outcome in outcomes:
+        if isinstance(outcome, str):
+            problems.add(outcome)
     if not found:
-        raise InputError(failures)
+        raise problems.error()
     results = to_results(found, detector, proposals)
     if out is not None:
-        write_results(out, results, truth or Annotations({}, detector.classes, detector.class_ids))
-    if failures:
-        raise IncompleteResults(
-            failures + (f" The other videos' results are in {out}." if out else ""), results
-        )
+        saved = results.scoring_at_least(show) if Path(out).suffix.lower() == ".vtt" else results
+        write_results(out, saved, truth or Annotations({}, detector.classes, detector.class_ids))
+    if problems:
+        where = f" The other videos' results are in {out}." if out else ""
+        raise IncompleteResults(f"{problems.error()}{where}", results)
     return results
 
 
@@ -100,7 +107,7 @@ def _detect_each(detector: Detector, sources: list[Input], proposals: bool) -> l
         ):
             try:
                 yield source.read()
-            except VideoError as error:
+            except InputError as error:
                 failures[index] = str(error)
 
     found = iter(list(detector.detect_many(readable(), proposals=proposals)))

@@ -3,17 +3,19 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
-from cbr_fast.data import Annotations, FeatureSource, Layout, TimeBase, Timing, match_videos, open_features
-from cbr_fast.data.dataset import shared_timing
+from cbr_fast.data import Annotations, FeatureSource, Layout, TimeBase, Timing, VideoAnnotations, match_videos
+from cbr_fast.data.dataset import first_fault, shared_timing
 from cbr_fast.data.features.discovery import holds_features
+from cbr_fast.data.features.opening import open_readable
 from cbr_fast.data.fit import Fit, check_fit
-from cbr_fast.data.messages import quoted, some_names
+from cbr_fast.data.messages import Problems, quoted, some_names
 from cbr_fast.data.names import pair_videos
 from cbr_fast.errors import InputError
 from cbr_fast.model import Detector, Video
@@ -35,13 +37,23 @@ def find_inputs(
     fps: float | None,
     layout: Layout | None,
     module: torch.nn.Module | None,
+    problems: Problems,
 ) -> list[Input]:
-    """A folder that holds both features and videos stands for its features."""
+    """A folder with both features and videos stands for its features. Unreadable files go to ``problems``."""
     footage = [path for path in paths if is_video(path) or (not holds_features(path) and find_videos([path]))]
     stored = [path for path in paths if path not in footage]
     inputs = _from_footage(find_videos(footage), detector, truth, timing, module) if footage else []
     if stored or not footage:
-        features = open_features(stored, layout=layout, width=detector.width, streams=detector.streams)
+        features = open_readable(
+            stored,
+            problems,
+            layout=layout,
+            width=detector.width,
+            streams=detector.streams,
+            usual_layout=detector.layout,
+        )
+        if features is None:
+            raise problems.error()
         sources = features.videos if truth is None else match_videos(features, truth)
         inputs += _from_features(sources, detector, truth, timing, fps)
     if repeated := [name for name, count in Counter(found.name for found in inputs).items() if count > 1]:
@@ -58,7 +70,7 @@ def _from_features(
     timing: Timing | None,
     fps: float | None,
 ) -> list[Input]:
-    inputs, fits = [], []
+    inputs, fits, other_rate = [], [], []
     for name, source in sources.items():
         made, known = source.provenance, truth.videos[name] if truth else None
         if made and detector.encoder and made.encoder != detector.encoder:
@@ -66,22 +78,60 @@ def _from_features(
                 f"{quoted(name)} was extracted with {made.encoder}, "
                 f"but the model was trained on {detector.encoder}."
             )
-        own_timing = (
-            shared_timing({name: source}, timing) if made else (timing or detector.timing).at_fps(fps)
+        own = (
+            shared_timing({name: source}, timing)
+            if made
+            else _timing_of(source, known, timing, fps, detector.timing)
         )
-        if made and own_timing != detector.timing:
-            logger.warning("%s was extracted at another rate than the model's training videos.", quoted(name))
-        time_base = own_timing.time_base(known.fps if known else None)
+        time_base = own.time_base()
+        trained = (
+            detector.timing.time_base(own.fps)
+            if detector.timing.rate or detector.timing.fps or own.fps
+            else None
+        )
+        if trained and not 2 / 3 < time_base.step / trained.step < 3 / 2:
+            other_rate.append(name)
         if known:
             fits.append(Fit(name, source.rows, time_base, known))
         duration = (known and known.duration) or (made and made.duration) or time_base.duration(source.rows)
         inputs.append(Input(name, partial(_read, source, time_base, duration, name)))
     check_fit(fits, timing or detector.timing)
+    if other_rate:
+        logger.warning(
+            "The model was trained on rows at another rate than those of %s.", some_names(other_rate)
+        )
     return inputs
 
 
+def _timing_of(
+    source: FeatureSource,
+    known: VideoAnnotations | None,
+    given: Timing | None,
+    fps: float | None,
+    trained: Timing,
+) -> Timing:
+    """What was typed comes first, then the annotations, then the model."""
+    timing = given or trained
+    if timing.stride is None:
+        return timing
+    same_stride = timing.stride == trained.stride
+    timing = replace(timing, window=timing.window or (trained.window if same_stride else None))
+    if typed := fps or (given.fps if given else None):
+        return timing.at_fps(typed)
+    options = [timing.at_fps(rate) for rate in (known.fps if known else None, trained.fps) if rate] or [
+        timing
+    ]
+    if known is None or (duration := known.duration) is None:
+        return options[0]
+    # Features are often made at one fixed rate whatever the video's own, which the number of rows shows.
+    return min(options, key=lambda option: abs(option.time_base().duration(source.rows) - duration))
+
+
 def _read(source: FeatureSource, time_base: TimeBase, duration: float, name: str) -> Video:
-    return Video(source.read(), time_base, duration, name)
+    rows = source.read()
+    if fault := first_fault(rows):  # found here, it costs only this video and not its whole batch
+        raise InputError(f"Features must be finite in float32, but video {quoted(name)} has {fault}.")
+    return Video(rows, time_base, duration, name)
 
 
 def _from_footage(

@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
-from cbr_fast.data import Dataset, Layout, Timing, load_dataset, read_annotations
+from cbr_fast.data import Annotations, Dataset, Layout, Timing, load_dataset, read_annotations
 from cbr_fast.data.annotations import subset_names
 from cbr_fast.data.messages import some_names
-from cbr_fast.devices import choose_device
 from cbr_fast.errors import InputError
 from cbr_fast.metrics import average_recall, mean_average_precision
 from cbr_fast.model import Detector
+from cbr_fast.model.device import detector_device
 from cbr_fast.model.results import detect_dataset
 from cbr_fast.training import DEFAULT_RECIPE, fit, named_recipe
 from cbr_fast.workflows.outputs import check_output
@@ -47,28 +47,33 @@ def train(
         settings: changes to the recipe.
         proposals: merge all classes into one.
     """
-    chosen, device, out = named_recipe(recipe, settings), choose_device(device), Path(out)
+    chosen, device, out = named_recipe(recipe, settings), detector_device(device), Path(out)
     check_output(out, [annotations, *([features] if isinstance(features, str | Path) else features)])
     load = partial(load_dataset, features, annotations, timing, fps=fps)
-    present = subset_names(read_annotations(annotations, fps=fps or (timing.fps if timing else None)))
-    dataset = load(subset=_training_subset(subset, present), layout=layout)
+    if subset is None:
+        subset = _training_subset(read_annotations(annotations, fps=fps or (timing.fps if timing else None)))
+    dataset = load(subset=subset, layout=layout)
     validate = None
     if val_subset is not None:
-        if not present:
-            raise InputError(f"--val-subset needs annotations that have subsets, and {annotations} has none.")
-        validate = partial(_score, load(subset=val_subset, layout=dataset.layout), proposals)
+        held_out = load(subset=val_subset, layout=dataset.layout)
+        if shared := sorted(held_out.annotations.videos.keys() & dataset.annotations.videos):
+            raise InputError(
+                f"--val-subset must name videos that are not trained on, but {some_names(shared, 3)} "
+                "would be both. Mark some videos as another subset in the annotations."
+            )
+        validate = partial(_score, held_out, proposals)
     out.parent.mkdir(parents=True, exist_ok=True)
     return fit(dataset, chosen, proposals=proposals, seed=seed, device=device, out=out, validate=validate)
 
 
-def _training_subset(wanted: str | None, present: list[str]) -> str | None:
+def _training_subset(annotations: Annotations) -> str | None:
     """Held-out videos are trained on only on request."""
-    by_key = {name.casefold(): name for name in present}
-    if wanted is not None:
-        return None if wanted == "all" and wanted not in by_key else wanted
-    if len(present) < 2:
+    present = subset_names(annotations)
+    if len({video.subset and video.subset.casefold() for video in annotations.videos.values()}) < 2:
         return None
-    if chosen := by_key.get("train") or by_key.get("training"):
+    by_key = {name.casefold(): name for name in present}
+    unmarked = "train" if any(video.subset is None for video in annotations.videos.values()) else None
+    if chosen := by_key.get("train") or by_key.get("training") or unmarked:
         logger.info("Training on the subset %s; --subset picks another.", some_names([chosen]))
         return chosen
     raise InputError(

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from cbr_fast import InputError, Timing
 from cbr_fast.model import Video, search
+from cbr_fast.model import device as device_choice
 
 
 def as_video(detector, features):
@@ -52,7 +53,7 @@ def test_detections_are_in_seconds_within_the_video_and_best_first(recipe):
 @pytest.mark.parametrize("rows", [0, 1, 3])
 def test_a_video_shorter_than_a_unit(recipe, rows):
     found = random_detector(recipe, merge_rows=4, min_score=0, proposal_threshold=0).detect(
-        random_features(rows)
+        random_features(rows).numpy()[::-1]
     )
     assert found.segments.unique(dim=0).tolist() == ([[0, rows / 2]] if rows else [])
 
@@ -99,11 +100,20 @@ def test_settings_at_detection():
     assert (detector.with_settings(detection_steps=0).detect(features).segments % 0.5 == 0).all()
     for settings, message in [
         ({"hidden": 3}, "fixed by training"),
-        ({"proposal_steps": 1}, "detection stage only"),
+        ({"proposal_steps": 1}, "no proposal stage"),
+        ({"nms_threshold": 0.5}, "uses soft-NMS"),
         ({"min_scor": 1}, "min_score"),
-        ({"min_score": "high"}, "must be float, got 'high'"),
+        ({"min_score": "high"}, "must be a number, got 'high'"),
         ({"min_score": 2}, "from 0 to 1"),
         ({"windows": [[1, 0]]}, "length, stride"),
     ]:
         with pytest.raises(InputError, match=message):
             detector.with_settings(**settings)
+
+
+def test_a_gpu_without_kernels_is_not_the_default(monkeypatch):
+    monkeypatch.setattr(device_choice, "choose_device", lambda name: torch.device("cuda", 0))
+    monkeypatch.setattr(device_choice._native._C, "CUDA_BUILD", None)
+    assert device_choice.detector_device(None).type == "cpu"
+    with pytest.raises(InputError, match="built without CUDA"):
+        device_choice.detector_device("cuda")

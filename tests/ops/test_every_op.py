@@ -112,6 +112,20 @@ def test_all_ops_compile_into_one_graph(real_device):
         )
 
 
+@pytest.mark.parametrize("name", ["nms", "soft_nms"])
+def test_ops_compile_with_graph_breaks_too(name):
+    compiled = torch.compile(CALLS[name], backend="eager")
+    for count in (12, 17, 30):
+        arguments = clean_arguments("cpu", count)
+        assert_close(compiled(*arguments), CALLS[name](*arguments))
+
+
+def test_a_forward_derivative_is_refused_and_not_zero():
+    features, segments, *_ = clean_arguments("cpu")
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda rows: ops.segment_mean(rows, segments), (features,), (features,))
+
+
 @every_op
 def test_bad_shapes_and_dtypes_are_named(call):
     features, segments, scores, others = clean_arguments("cpu")

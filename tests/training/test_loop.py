@@ -71,9 +71,45 @@ def test_the_paper_s_windows_in_frames(dataset, name, stride, merge_rows, window
     assert (recipe.merge_rows, list(recipe.windows)) == (merge_rows, windows)
 
 
-def test_training_on_each_back_end_lowers_the_loss(dataset, device, caplog):
-    caplog.set_level("INFO")
-    settings = {"steps": 10, "hidden": 8, "batch_size": 16, "learning_rate": 0.05, "windows": [[16, 8]]}
-    fit(dataset, named_recipe("paper", settings | {"stem_width": 4}), proposals=True, device=device)
-    losses = [float(line.rpartition(" ")[2]) for line in caplog.messages if "loss" in line]
-    assert losses[-1] < losses[0]
+def first_layer(dataset, name, device, **settings):
+    settings |= {"steps": 4, "hidden": 8, "stem_width": 4, "batch_size": 16, "windows": [[16, 8]]}
+    network = fit(dataset, named_recipe(name, settings), device=device).network
+    return network.classifier.stem.narrow.weight.detach().cpu()
+
+
+STEADY = {"dropout": 0, "noise": 0, "mixing": 0, "gain": 0}  # a GPU draws other random numbers
+
+
+@pytest.fixture(scope="module", params=["paper", "plus"])
+def trained_on_the_cpu(request, dataset):
+    return request.param, first_layer(dataset, request.param, "cpu", **STEADY)
+
+
+def test_every_back_end_trains_alike(dataset, trained_on_the_cpu, device):
+    name, expected = trained_on_the_cpu
+    torch.testing.assert_close(first_layer(dataset, name, device, **STEADY), expected, atol=2e-4, rtol=0)
+    assert (first_layer(dataset, name, device) - expected).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, lambda: torch.device("meta"), lambda: torch.autocast("cpu")]
+)
+def test_the_caller_s_modes_change_nothing(dataset, mode):
+    def scores():
+        return (
+            fit(dataset, named_recipe("plus", TINY))
+            .detect(dataset.videos[0].source.read(), proposals=True)
+            .scores
+        )
+
+    with mode():
+        inside = scores()
+    assert torch.equal(inside, scores())
+
+
+def test_training_under_a_float64_default(dataset):
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert fit(dataset, named_recipe("plus", TINY)).network.classifier.stage.bias.dtype == torch.float32
+    finally:
+        torch.set_default_dtype(torch.float32)

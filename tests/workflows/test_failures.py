@@ -2,30 +2,29 @@
 
 import multiprocessing
 import random
-import resource
-import signal
-import sys
 import time
 
 import pytest
-import torch
 
+CHILD = """
+import resource, signal, sys, torch
 from cbr_fast.cli import main
 from cbr_fast.training import loop
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+torch.set_num_threads(1)
+loop.SECONDS_BETWEEN_CHECKPOINTS = 0  # so that most kills land in a write
+if limit:
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+sys.exit(main(list(map(str, arguments))))
+"""
 
 
 def start(arguments, largest_file=None):
-    def run():
-        torch.set_num_threads(1)
-        loop.SECONDS_BETWEEN_CHECKPOINTS = 0  # so that most kills land in a write
-        if largest_file:
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
-        sys.exit(main(list(map(str, arguments))))
-
-    process = multiprocessing.get_context("fork").Process(target=run)
+    # A fork of this process could not train once autograd has started its threads, and a spawn is slow.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch._dynamo", "cbr_fast.cli.train", "cbr_fast.cli.detect"])
+    process = context.Process(target=exec, args=(CHILD, {"arguments": arguments, "limit": largest_file}))
     process.start()
     return process
 
@@ -43,8 +42,9 @@ def command(request, data_options, synthetic, model, tmp_path):
 
 
 def test_killed_at_random_moments(command):
+    process = start(command)
     out, began = command[-1], time.monotonic()
-    assert finish(start(command)) == 0
+    assert finish(process) == 0
     whole, seconds, choose = out.read_bytes(), time.monotonic() - began, random.Random(0)
     out.write_bytes(b"older")
     for _ in range(8):

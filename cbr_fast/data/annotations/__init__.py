@@ -25,7 +25,8 @@ def read_annotations(path: str | Path, subset: str | None = None, *, fps: float 
     """Reads a file or folder of annotations, keeping its rows as they are: empty, repeated or past the end.
 
     Args:
-        subset: keeps only this subset's videos, in any letter case. ``classes`` still covers the whole file.
+        subset: keeps only this subset's videos, in any letter case, or "all". ``classes`` still covers the
+            whole file.
         fps: lines a second, for frame-wise label files.
     """
     path = Path(path)
@@ -77,16 +78,21 @@ def _read_folder(folder: Path, fps: float | None, builder: AnnotationBuilder) ->
 
 def _select(annotations: Annotations, subset: str, path: Path) -> Annotations:
     present = subset_names(annotations)
+    named = {name.casefold() for name in present}
+    if subset.casefold() == "all" and "all" not in named:
+        return annotations
     if not present:
         logger.warning("%s has no subsets, so all of it is used.", path)
         return annotations
+    # Where only the held-out videos are marked, the others are the training set.
+    blank = "train" if named.isdisjoint(["train", "training"]) else ""
     chosen = {
         name: video
         for name, video in annotations.videos.items()
-        if video.subset is not None and video.subset.casefold() == subset.casefold()
+        if (video.subset or blank).casefold() == subset.casefold()
     }
     if not chosen:
         raise InputError(f"{path} has no subset {quoted(subset)}; it has {some_names(present, 20)}.")
-    if unplaced := [name for name, video in annotations.videos.items() if video.subset is None]:
+    if unplaced := [name for name, video in annotations.videos.items() if video.subset is None and not blank]:
         logger.warning("Left out, as they are in no subset: %s.", some_names(unplaced))
     return replace(annotations, videos=chosen, other_videos=frozenset(annotations.videos.keys() - chosen))

@@ -13,7 +13,8 @@ def read_activitynet(path: Path, builder: AnnotationBuilder) -> None:
     document = read_json(path)
     database = document.get("database", document) if isinstance(document, dict) else None
     if not isinstance(database, dict) or not any(
-        isinstance(video, dict) and "annotations" in video for video in database.values()
+        isinstance(video, dict) and video.keys() & {"annotations", "duration", "fps"}
+        for video in database.values()
     ):
         raise InputError(
             f'{path} holds no annotations. Expected {{"database": {{VIDEO: {{"annotations": '

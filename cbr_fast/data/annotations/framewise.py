@@ -39,6 +39,10 @@ def read_framewise(files: list[Path], fps: float | None, builder: AnnotationBuil
     for path in files:
         with problems.gather():
             labels = [names.get(label, label) for label in _read_labels(path)]
+            if mappings and (
+                unnamed := sorted({label for label in labels if label.isdigit()} - {*names.values()})
+            ):
+                raise InputError(f"{path} has the ids {some_names(unnamed)}, which {mappings[0]} lacks.")
             builder.add_video(path.stem, str(path), duration=len(labels) / fps, fps=fps)
             start = 0
             for label, run in groupby(labels):

@@ -61,6 +61,11 @@ def find_arrays(inputs: list[Path], problems: Problems) -> dict[Path, Named]:
     return places
 
 
+def is_feature_file(path: Path) -> bool:
+    """Whether ``path`` would be read as features, were its folder given."""
+    return path.suffix.lower() in _LISTERS and not _is_bystander(path)
+
+
 def holds_features(path: Path) -> bool:
     with suppress(InputError):
         return bool(_feature_files(path))
@@ -73,7 +78,7 @@ def _feature_files(path: Path) -> list[Path]:
     if not path.is_dir():
         if path.suffix.lower() not in _LISTERS:
             raise InputError(f"{path} is not a feature file. {_HOW_TO_SAVE}")
-        return [] if _is_side_file(path) else [path]
+        return [] if _is_side_file(path) or is_model(path) else [path]
     files = _files_in(path) or [
         file for sub in visible_entries(path) if sub.is_dir() for file in _files_in(sub)
     ]
@@ -101,7 +106,7 @@ def _is_bystander(path: Path) -> bool:
     with suppress(InputError), reading(path):  # a damaged file is named later, along with the others
         if _LISTERS[path.suffix.lower()] is list_delimited:
             return find_header(path, read_text(path)) is not None
-        return path.suffix.lower() == ".safetensors" and is_model(path)
+        return is_model(path)
     return False
 
 

@@ -2,11 +2,12 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from cbr_fast.data.atomic import atomic_path
@@ -30,9 +31,10 @@ def write_features(path: str | Path, values: np.ndarray, provenance: Provenance)
 
 
 def is_model(path: Path) -> bool:
-    """Whether a safetensors file is the other kind that this package writes."""
-    with safe_open(path, "numpy") as file:
+    """Whether a file, of any name, is the other kind of safetensors that this package writes."""
+    with suppress(SafetensorError, OSError), safe_open(path, "numpy") as file:
         return any(key.startswith("cbr_fast") and key != _KEY for key in file.metadata() or {})
+    return False
 
 
 def parse_provenance(path: Path, metadata: dict[str, str]) -> Provenance | None:

@@ -10,7 +10,8 @@ from cbr_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 Videos = dict[str, tuple[StoredArray, ...]]  # the arrays of each video, one a stream
-RowsFit = Callable[[dict[str, int]], bool]  # whether the videos could have these numbers of rows
+# Whether the videos could have these numbers of rows. None: they hold the actions, and no more can be told.
+RowsFit = Callable[[dict[str, int]], bool | None]
 
 
 def widths(parts: tuple[StoredArray, ...], layout: Layout) -> tuple[int, ...]:
@@ -21,19 +22,30 @@ def row_counts(parts: tuple[StoredArray, ...], layout: Layout) -> list[int]:
     return [part.oriented_shape(layout)[0] for part in parts]
 
 
-def choose_layout(videos: Videos, width: int | None, rows_fit: RowsFit | None) -> Layout:
+def choose_layout(
+    videos: Videos, width: int | None, rows_fit: RowsFit | None, usual: Layout | None
+) -> Layout:
     """Weighs the evidence, strongest first, until one layout has more of it than the other."""
     undecided = [part for parts in videos.values() for part in parts if not part.rows_first]
     if all(part.shape == (1, 1) for part in undecided):
         return "TD"
 
+    def fits(layout: Layout) -> bool | None:
+        return (
+            rows_fit({name: min(row_counts(parts, layout)) for name, parts in videos.items()})
+            if rows_fit
+            else False
+        )
+
     def evidence(layout: Layout) -> tuple[int, ...]:
         found = Counter(widths(parts, layout) for parts in videos.values())
-        rows = {name: row_counts(parts, layout) for name, parts in videos.items()}
+        fit = fits(layout)
         return (
             sum(count for video_widths, count in found.items() if sum(video_widths) == width),
             max(found.values()),
-            rows_fit is not None and rows_fit({name: min(counts) for name, counts in rows.items()}),
+            # A long axis holds the actions at any rate, which must not turn a wrong --rate into (D, T).
+            fit if fit is not None else fits("TD") is None,
+            layout == usual,
         )
 
     rows_first, rows_last = evidence("TD"), evidence("DT")

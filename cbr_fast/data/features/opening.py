@@ -49,6 +49,7 @@ def open_readable(
     width: int | None = None,
     streams: Sequence[str] | None = None,
     rows_fit: RowsFit | None = None,
+    usual_layout: Layout | None = None,
 ) -> FeatureSet | None:
     """The videos that can be opened, if any. What is wrong with the others goes to ``problems``."""
     if layout not in (None, "TD", "DT"):
@@ -62,7 +63,7 @@ def open_readable(
                 raise InputError(
                     "These files say themselves that time is their first axis: leave out --layout DT."
                 )
-            layout = layout or choose_layout(videos, width, rows_fit)
+            layout = layout or choose_layout(videos, width, rows_fit, usual_layout)
             if sources := _join(_of_one_width(videos, layout, width, problems), layout, problems):
                 return FeatureSet(
                     sources, next(iter(sources.values())).width, tuple(filter(None, found)), layout

@@ -57,6 +57,11 @@ def order_streams(streams: Streams, wanted: Sequence[str] | None) -> Streams:
         if len(wanted) > 1:
             logger.info("Taking these features as already joined, in the order %s.", some_names(wanted))
         return streams
+    if wanted and len(wanted) == len(streams) and streams.keys().isdisjoint([*wanted, *STREAM_WORDS]):
+        logger.info(
+            "Taking %s as the model's streams %s, in that order.", some_names(streams), some_names(wanted)
+        )
+        return streams
     if wanted:
         if not streams.keys() >= set(wanted):
             raise InputError(
