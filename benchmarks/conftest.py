@@ -24,11 +24,13 @@ def pytest_addoption(parser):
 
 
 def pytest_benchmark_update_machine_info(machine_info):
-    machine_info["cbr"] = info()
+    machine_info["cbr"] = info() | {"THP_MEM_ALLOC_ENABLE": os.environ.get("THP_MEM_ALLOC_ENABLE")}
 
 
 def pytest_benchmark_update_json(output_json):
-    output_json["machine_info"].pop("node")
+    machine = output_json["machine_info"]
+    output_json["machine_info"] = {"cpu": {"brand_raw": machine["cpu"].get("brand_raw")}, "cbr": machine["cbr"]}
+    output_json.pop("commit_info")
     for entry in output_json["benchmarks"]:
         entry["stats"].pop("data", None)
 

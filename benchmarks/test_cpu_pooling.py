@@ -27,18 +27,15 @@ def test_window_pool(race):
     race("`window_pool`, 2,304 x 2,048", partial(ops.window_pool, *arguments), peers, 1.5)
 
 
-def test_window_pool_backward(race):
+def test_window_pool_backward(race, monkeypatch):
+    monkeypatch.setattr("torch._functorch.config.donated_buffer", False)  # to run one backward many times
     features, windows = workloads.features(2304, 2048).requires_grad_(), workloads.paper_windows(2304)
     upstream = workloads.features(len(windows), 3 * 2048)
 
     def backward(form):
         return partial(torch.autograd.grad, form(features, windows, 4), features, upstream, retain_graph=True)
 
-    peers = {
-        f"autograd of {name}": backward(form)
-        for name, form in pooling_forms().items()
-        if name != "torch.compile"
-    }
+    peers = {f"autograd of {name}": backward(form) for name, form in pooling_forms().items()}
     for peer in peers.values():
         assert_close(backward(ops.window_pool)(), peer(), atol=1e-3, rtol=0)
     race("`window_pool` backward", backward(ops.window_pool), peers, 3)
