@@ -29,7 +29,10 @@ def pytest_benchmark_update_machine_info(machine_info):
 
 def pytest_benchmark_update_json(output_json):
     machine = output_json["machine_info"]
-    output_json["machine_info"] = {"cpu": {"brand_raw": machine["cpu"].get("brand_raw")}, "cbr": machine["cbr"]}
+    output_json["machine_info"] = {
+        "cpu": {"brand_raw": machine["cpu"].get("brand_raw")},
+        "cbr": machine["cbr"],
+    }
     output_json.pop("commit_info")
     for entry in output_json["benchmarks"]:
         entry["stats"].pop("data", None)

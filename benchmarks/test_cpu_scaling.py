@@ -9,6 +9,7 @@ import workloads
 
 from cbr_fast import ops
 from cbr_fast.model.cascade import cascade
+from cbr_fast.ops._native import allocate
 
 
 def pooling(rows, width=256):
@@ -24,10 +25,17 @@ def grouped_nms():
     return partial(ops.nms, segments, scores, 0.5, groups)
 
 
+def filling():
+    """The floor under `window_pool`, which is bound by memory."""
+    shape = pooling(2304, 2048)().shape
+    return lambda: allocate(torch.empty(0), *shape).fill_(1)
+
+
 THREADED = {
-    "`window_pool`": partial(pooling, 2304, 2048),
-    "Proposal cascade": partial(proposal_cascade, 3000),
-    "`nms`, 213 x 20 groups of 100": grouped_nms,
+    "`window_pool`": (partial(pooling, 2304, 2048), 1.6),
+    "Only filling its output": (filling, None),
+    "Proposal cascade": (partial(proposal_cascade, 3000), 1.6),
+    "`nms`, 213 x 20 groups of 100": (grouped_nms, 1.6),
 }
 
 # Each makes a call of the given size, and comes with the smaller of the two sizes.
@@ -45,14 +53,15 @@ GROWING = {
 
 @pytest.mark.parametrize("name", THREADED)
 def test_threads(race, name):
-    call, before = THREADED[name](), torch.get_num_threads()
+    make, target = THREADED[name]
+    call, before = make(), torch.get_num_threads()
 
     def on(threads):
         torch.set_num_threads(threads)
         call()
 
     try:
-        race(f"{name}, two threads", partial(on, 2), {"one thread": partial(on, 1)}, 1.6)
+        race(f"{name}, two threads", partial(on, 2), {"one thread": partial(on, 1)}, target)
     finally:
         torch.set_num_threads(before)
 

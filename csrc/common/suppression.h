@@ -17,7 +17,8 @@ CBR_SHARED Real exp_of_negative(Real argument) {
   const double x = greater<double>(argument, -708);
   const double shifted = x * 1.4426950408889634 + kRounder;  // its low bits hold round(x / ln 2)
   const double halvings = shifted - kRounder;
-  const double rest = (x - halvings * kLn2High) - halvings * kLn2Low;
+  const double rest = sizeof(Real) == 8 ? (x - halvings * kLn2High) - halvings * kLn2Low
+                                        : x - halvings * (kLn2High + kLn2Low);
   // Taylor's series times kDegree!, which makes the coefficients exact, two terms a step to cut latency.
   const double square = rest * rest;
   double series = rest + kDegree, coefficient = kDegree;

@@ -78,12 +78,13 @@ class SoftSuppressor {
     Real halves[kLanes];
     std::copy_n(scores, kLanes, halves);
     const Real best = fold<kLanes>(halves, [](Real a, Real b) { return greater(a, b); });
-    int64_t first = INT64_MAX;  // the lowest index with that score, and its lane in the low bits
-#pragma omp simd reduction(min : first)
+    int64_t tagged[kLanes];  // each index with that score, and its lane in the low bits
+#pragma omp simd
     for (int lane = 0; lane < kLanes; ++lane) {
-      const int64_t tagged = indices[lane] * kLanes + lane;
-      first = lesser(first, scores[lane] == best ? tagged : INT64_MAX);
+      const int64_t own = indices[lane] * kLanes + lane;
+      tagged[lane] = scores[lane] == best ? own : INT64_MAX;
     }
+    const int64_t first = fold<kLanes>(tagged, [](int64_t a, int64_t b) { return lesser(a, b); });
     return {{best, int64_t(uint64_t(first) / kLanes)}, block * kLanes + (first & (kLanes - 1))};
   }
 
