@@ -78,7 +78,7 @@ def draw_chart(path):
     axes.bar_label(bars, [f"{times(race['ratio'])}  {race['peer']}" for race in shown], padding=4)
     axes.set(
         xscale="log",
-        xlim=(1, 12 * shown[-1]["ratio"]),
+        xlim=(1, 40 * shown[-1]["ratio"]),
         xlabel="times the speed of the named peer, on the CPU",
     )
     axes.xaxis.set_major_formatter("{x:,.0f}")
