@@ -16,7 +16,7 @@ from cbr_fast.data import Results
 from cbr_fast.data.messages import counted
 from cbr_fast.data.settings import read_settings
 from cbr_fast.model.recipe import DETECTION_SETTINGS
-from cbr_fast.workflows.detect import CONFIDENT, IncompleteResults, detect
+from cbr_fast.workflows.detect import CONFIDENT, IncompleteResults, detect, rows_to_save
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,9 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _print(results: Results, arguments: argparse.Namespace) -> None:
     if arguments.out:
-        saved = (
-            results.scoring_at_least(arguments.show) if arguments.out.lower().endswith(".vtt") else results
-        )
+        saved = rows_to_save(results, arguments.out, arguments.show)
         print(
             f"Wrote {counted(len(saved.scores), 'detection')} in {counted(len(saved.video_names), 'video')}."
         )

@@ -143,7 +143,7 @@ def shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> Ti
     for name, own in stored.items():
         if own != timing and not _same_clock(own, timing):
             fix = "Leave out --rate and --stride." if given else "Extract them all with the same settings."
-            raise InputError(f"{quoted(name)} was extracted with {_flags(own)}, not {_flags(timing)}. {fix}")
+            raise InputError(f"{quoted(name)} was extracted with {own.flags()}, not {timing.flags()}. {fix}")
     return timing
 
 
@@ -152,10 +152,6 @@ def _same_clock(first: Timing, second: Timing) -> bool:
         return False
     a, b = first.time_base(), second.time_base()
     return math.isclose(a.step, b.step, rel_tol=1e-6) and math.isclose(a.offset, b.offset, abs_tol=1e-6)
-
-
-def _flags(timing: Timing) -> str:
-    return " ".join(f"--{name} {value:g}" for name, value in vars(timing).items() if value is not None)
 
 
 def _check_values(sources: dict[str, FeatureSource], problems: Problems) -> None:

@@ -44,6 +44,10 @@ class Timing:
         if self.rate is not None and (self.window is not None or self.fps is not None):
             raise InputError("--window and --fps count frames, so they go with --stride, not with --rate.")
 
+    def flags(self) -> str:
+        """As it would be typed on the command line."""
+        return " ".join(f"--{name} {value:g}" for name, value in vars(self).items() if value is not None)
+
     def at_fps(self, fps: float | None) -> "Timing":
         """This timing with its frames counted at ``fps``, if one is given and it counts frames at all."""
         return self if fps is None or self.stride is None else replace(self, fps=fps)

@@ -81,12 +81,17 @@ def detect(
         raise problems.error()
     results = to_results(found, detector, proposals)
     if out is not None:
-        saved = results.scoring_at_least(show) if Path(out).suffix.lower() == ".vtt" else results
+        saved = rows_to_save(results, out, show)
         write_results(out, saved, truth or Annotations({}, detector.classes, detector.class_ids))
     if problems:
         where = f" The other videos' results are in {out}." if out else ""
         raise IncompleteResults(f"{problems.error()}{where}", results)
     return results
+
+
+def rows_to_save(results: Results, out: str | Path, show: float) -> Results:
+    """Subtitles get the confident detections, and files that are for scoring get all."""
+    return results.scoring_at_least(show) if Path(out).suffix.lower() == ".vtt" else results
 
 
 class IncompleteResults(InputError):

@@ -115,8 +115,7 @@ def _difference(target: Path, video: Path, encoder: Encoder, timing: Timing) -> 
     if made.encoder != encoder.spec:
         return f"was made by another encoder, {made.encoder}"
     if made.timing != timing:
-        options = (f"--{name} {value:g}" for name, value in vars(made.timing).items() if value is not None)
-        return f"was made with other timing, {' '.join(options)}"
+        return f"was made with other timing, {made.timing.flags()}"
     if made.source != fingerprint(video):
         return "was made from another video of that name, or from this one before it changed"
     if encoder.spec["name"] == OWN_MODULE:  # its spec covers the weights, but not the code of forward()
