@@ -31,7 +31,7 @@ def svm_detections(train, test, seed):
 
     columns = []
     for index, video in enumerate(test.videos):
-        units = network.to_units(torch.tensor(video.source.read()), 1)
+        units = network.to_units(torch.tensor(video.features[:]), 1)
         windows, _ = sliding_windows(recipe.windows, [len(units)])
         margins = svm.decision_function(ops.segment_mean(units, windows).numpy())
         margins = margins if margins.ndim == 2 else np.stack([-margins, margins], axis=1)

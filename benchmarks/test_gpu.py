@@ -134,7 +134,7 @@ def test_training_step(race, gpu, tmp_path):
         tmp_path / "features", tmp_path / "annotations.json", Timing(rate=RATE), subset="train"
     )
     recipe = fit_recipe(RECIPES["plus"], dataset)
-    network = Network(dataset.width, len(dataset.classes), recipe, proposals_only=False)
+    network = Network(dataset.kind.width, len(dataset.classes), recipe, proposals_only=False)
     corpus = Corpus(dataset, network, recipe.merge_rows, tmp_path)
     trainer = Trainer(network.to(gpu).classifier, corpus, recipe, len(dataset.classes))
     race(

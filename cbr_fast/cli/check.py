@@ -33,12 +33,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _overview(summary: DatasetSummary) -> str:
     dataset = summary.dataset
-    streams = f", streams {printable(' + '.join(dataset.streams))}" if dataset.streams else ""
+    streams = f", streams {printable(' + '.join(dataset.kind.streams))}" if dataset.kind.streams else ""
     return (
         f"{counted(len(dataset.videos), 'video')}, {summary.total_seconds / 60:.1f} minutes; "
         f"{counted(summary.actions, 'action')} of {counted(len(dataset.classes), 'class')}; "
         f"{summary.background:.0%} background\n"
-        f"Features of width {dataset.width}, stored as ({', '.join(dataset.layout)}){streams}"
+        f"Features of width {dataset.kind.width}, stored as ({', '.join(dataset.kind.layout)}){streams}"
     )
 
 

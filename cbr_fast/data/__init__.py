@@ -6,19 +6,30 @@ from cbr_fast.data.features.extracted import write_features
 from cbr_fast.data.features.opening import open_features
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource, Layout
 from cbr_fast.data.names import align_results, match_videos
-from cbr_fast.data.records import Annotations, Provenance, Results, VideoAnnotations
+from cbr_fast.data.records import (
+    Annotations,
+    FeatureKind,
+    FeatureRows,
+    Provenance,
+    Recording,
+    VideoAnnotations,
+)
 from cbr_fast.data.results.read import read_results
+from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.write import check_results_path, write_results
 from cbr_fast.data.timebase import TimeBase, Timing
 
 __all__ = [
     "Annotations",
     "Dataset",
+    "FeatureKind",
+    "FeatureRows",
     "FeatureSet",
     "FeatureSource",
     "LabelledVideo",
     "Layout",
     "Provenance",
+    "Recording",
     "Results",
     "TimeBase",
     "Timing",

@@ -18,7 +18,7 @@ from cbr_fast.data.features.sources import FeatureSource, Layout
 from cbr_fast.data.fit import Fit, check_fit, mostly_off
 from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
 from cbr_fast.data.names import label_key, match_videos, pair_videos
-from cbr_fast.data.records import Annotations, VideoAnnotations
+from cbr_fast.data.records import Annotations, FeatureKind, Recording, VideoAnnotations
 from cbr_fast.data.timebase import TimeBase, Timing
 from cbr_fast.errors import InputError
 
@@ -28,11 +28,7 @@ _VALUES_PER_CHUNK = 2**22
 
 
 @dataclass(frozen=True)
-class LabelledVideo:
-    name: str  # as in the annotations
-    source: FeatureSource
-    time_base: TimeBase
-    duration: float  # seconds
+class LabelledVideo(Recording):
     segments: np.ndarray  # (N, 2) float64 in units, within [0, rows], none empty
     labels: np.ndarray  # (N,) int64 into Dataset.classes
     ambiguous: np.ndarray  # (M, 2) float64 in units
@@ -43,11 +39,7 @@ class Dataset:
     videos: list[LabelledVideo]
     classes: tuple[str, ...]
     class_ids: dict[str, int]
-    width: int
-    streams: tuple[str, ...]
-    layout: Layout
-    timing: Timing
-    encoder: dict[str, Any] | None
+    kind: FeatureKind
     annotations: Annotations  # in seconds and unclipped, of exactly these videos
 
 
@@ -95,17 +87,8 @@ def load_dataset(
     left_out = truth.other_videos | (truth.videos.keys() - sources.keys())
     kept = replace(truth, videos={name: truth.videos[name] for name in sources}, other_videos=left_out)
     _note_oddities(kept, videos)
-    return Dataset(
-        videos,
-        truth.classes,
-        truth.class_ids,
-        opened.width,
-        opened.streams,
-        opened.layout,
-        timing,
-        encoder,
-        kept,
-    )
+    kind = FeatureKind(opened.width, timing, opened.streams, (), encoder, opened.layout)
+    return Dataset(videos, truth.classes, truth.class_ids, kind, kept)
 
 
 def _rows_fit(truth: Annotations, timing: Timing, fps: float | None, rows: dict[str, int]) -> bool | None:

@@ -10,7 +10,8 @@ from functools import lru_cache
 
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.messages import counted, some_names
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
+from cbr_fast.data.results.record import Results
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)

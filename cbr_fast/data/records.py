@@ -1,11 +1,13 @@
-"""Annotations and results in memory, whatever file they came from. All times are in seconds."""
+"""Annotations and features in memory, whatever file they came from."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from cbr_fast.data.timebase import Timing
+from cbr_fast.data.timebase import TimeBase, Timing
+
+Layout = Literal["TD", "DT"]
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,6 @@ class Annotations:
 
 
 @dataclass(frozen=True)
-class Results:
-    """Detections or proposals of many videos, one row each. A video with no rows still has its name here."""
-
-    video_names: tuple[str, ...]
-    classes: tuple[str, ...]
-    videos: np.ndarray  # (N,) int64 into video_names
-    segments: np.ndarray  # (N, 2) float64
-    scores: np.ndarray  # (N,) float64
-    labels: np.ndarray  # (N,) int64 into classes
-
-    def scoring_at_least(self, score: float) -> "Results":
-        columns = (self.videos, self.segments, self.scores, self.labels)
-        return Results(self.video_names, self.classes, *(column[self.scores >= score] for column in columns))
-
-
-@dataclass(frozen=True)
 class Provenance:
     """What ``cbr extract`` stores beside the rows of a video."""
 
@@ -50,3 +36,34 @@ class Provenance:
     duration: float
     encoder: dict[str, Any]  # JSON values from which the same encoder can be built again
     source: str | None = None  # SHA-256 of the video file
+
+
+@dataclass(frozen=True)
+class FeatureKind:
+    """What a set of features is. A model stores that of its training set, and holds new features to it."""
+
+    width: int
+    timing: Timing
+    streams: tuple[str, ...] = ()  # in the order in which they are joined
+    columns: tuple[str, ...] = ()  # the headings, if the features came from tables that have them
+    encoder: dict[str, Any] | None = None  # if the features came from `cbr extract`
+    layout: Layout = "TD"  # of the files
+
+
+class FeatureRows(Protocol):
+    """One video's (T, D) features: an array, a tensor, or a file that is read a range of rows at a time."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One video's features with its clock."""
+
+    name: str
+    features: FeatureRows
+    time_base: TimeBase
+    duration: float  # seconds

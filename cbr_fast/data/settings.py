@@ -1,17 +1,12 @@
 """Settings as people write them: a TOML file, and NAME=VALUE pairs."""
 
-import sys
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from cbr_fast.data.text import read_text
 from cbr_fast.errors import InputError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 def read_settings(path: Path | None, pairs: Sequence[str] = ()) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbr_fast.data import align_results
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
+from cbr_fast.data.results.record import Results
 from cbr_fast.errors import InputError
 from cbr_fast.metrics.matching import Rows
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
+from cbr_fast.data.results.record import Results
 from cbr_fast.metrics.matching import checked_thresholds, first_hit_ranks
 from cbr_fast.metrics.paired import pair
 

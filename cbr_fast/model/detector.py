@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cbr_fast.data import Layout, Timing
+from cbr_fast.data import FeatureKind, Layout, Timing
 from cbr_fast.errors import InputError
 from cbr_fast.model.device import detector_device
 from cbr_fast.model.model_file import read_model, unreadable, write_model
@@ -34,6 +34,10 @@ class Detector:
     @property
     def width(self) -> int:
         return len(self.network.mean)
+
+    @property
+    def kind(self) -> FeatureKind:
+        return FeatureKind(self.width, self.timing, self.streams, (), self.encoder, self.layout)
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> "Detector":

@@ -23,7 +23,7 @@ def to_results(found: Mapping[str, Detections], detector: Detector, proposals: b
 
 def detect_dataset(detector: Detector, dataset: Dataset, proposals: bool = False) -> Results:
     videos = (
-        Video(video.source.read(), video.time_base, video.duration, video.name) for video in dataset.videos
+        Video(video.features[:], video.time_base, video.duration, video.name) for video in dataset.videos
     )
     found = detector.detect_many(videos, proposals=proposals)
     return to_results(

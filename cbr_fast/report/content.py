@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
+from cbr_fast.data.results.record import Results
 from cbr_fast.metrics import DETECTION_THRESHOLDS
 from cbr_fast.metrics.matching import Rows, match_detections
 from cbr_fast.metrics.paired import pair

@@ -45,7 +45,9 @@ class Corpus:
     def __init__(self, dataset: Dataset, network: Network, merge_rows: int, folder: Path | None) -> None:
         """Also gives ``network`` the statistics with which it standardises features."""
         videos = dataset.videos
-        self.lengths = torch.tensor([video.source.rows / merge_rows for video in videos], dtype=torch.float64)
+        self.lengths = torch.tensor(
+            [video.features.shape[0] / merge_rows for video in videos], dtype=torch.float64
+        )
         self.offsets = torch.cat([torch.zeros(1, dtype=torch.int64), self.lengths.ceil().long().cumsum(0)])
         self.truths = Spans.pack([video.segments for video in videos], merge_rows)
         self.ambiguous = Spans.pack([video.ambiguous for video in videos], merge_rows)
@@ -69,7 +71,7 @@ class Corpus:
                 digest.update(units)
                 file.write(units)
             file.flush()
-            self.units = np.memmap(file, np.float16, "r", shape=(int(self.offsets[-1]), dataset.width))
+            self.units = np.memmap(file, np.float16, "r", shape=(int(self.offsets[-1]), dataset.kind.width))
         self.digest = digest.hexdigest()
 
     def excerpt(self, windows: Tensor, videos: Tensor, overhang: Tensor) -> Excerpt:
@@ -92,16 +94,20 @@ class Corpus:
 
 
 def _chunks(dataset: Dataset, merge_rows: int, task: str) -> Iterator[Tensor]:
-    size = math.ceil(_VALUES_AT_ONCE / dataset.width / merge_rows) * merge_rows
+    size = math.ceil(_VALUES_AT_ONCE / dataset.kind.width / merge_rows) * merge_rows
     for video in tqdm(dataset.videos, task, unit="video", disable=None, leave=False, delay=1):
-        rows = video.source.read()
+        rows = video.features[:]
         for first in range(0, len(rows), size):
             yield torch.from_numpy(np.array(rows[first : first + size], dtype=np.float32, order="C"))
 
 
 def _statistics(dataset: Dataset) -> tuple[Tensor, Tensor]:
     origin = None  # sums around a sample row stay exact for a column that never changes
-    count, sums, squares = 0, torch.zeros(dataset.width).double(), torch.zeros(dataset.width).double()
+    count, sums, squares = (
+        0,
+        torch.zeros(dataset.kind.width).double(),
+        torch.zeros(dataset.kind.width).double(),
+    )
     for rows in _chunks(dataset, 1, "measuring"):
         origin = rows[0].double() if origin is None else origin
         apart = rows - origin

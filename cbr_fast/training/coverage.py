@@ -15,6 +15,6 @@ def window_coverage(dataset: Dataset, recipe: str = DEFAULT_RECIPE) -> np.ndarra
     assert fitted.windows is not None and fitted.merge_rows is not None
     best = []
     for video in dataset.videos:
-        windows, _ = sliding_windows(fitted.windows, [video.source.rows / fitted.merge_rows])
+        windows, _ = sliding_windows(fitted.windows, [video.features.shape[0] / fitted.merge_rows])
         best.append(ops.match(torch.from_numpy(video.segments / fitted.merge_rows), windows)[0])
     return torch.cat(best).numpy()

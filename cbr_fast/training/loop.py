@@ -49,7 +49,7 @@ def fit(
     classes, class_ids = ((PROPOSAL_LABEL,), {}) if proposals else (dataset.classes, dataset.class_ids)
     with torch.random.fork_rng([device] if device.type == "cuda" else []), plain_torch(gradients=True):
         _reseed(seed, -1, device)
-        network = Network(dataset.width, len(classes), recipe, proposals).float()
+        network = Network(dataset.kind.width, len(classes), recipe, proposals).float()
         corpus = Corpus(dataset, network, recipe.merge_rows, out and out.parent)
         # The name ties a checkpoint to its run, so another run neither resumes from it nor overwrites it.
         run = hashlib.sha256(repr((recipe, classes, proposals, seed, corpus.digest)).encode()).hexdigest()[
@@ -61,11 +61,11 @@ def fit(
             network.to(device).eval(),
             recipe,
             classes,
-            dataset.timing,
-            dataset.streams,
-            dataset.encoder,
+            dataset.kind.timing,
+            dataset.kind.streams,
+            dataset.kind.encoder,
             class_ids,
-            dataset.layout,
+            dataset.kind.layout,
         )
         for index, name in enumerate(network.branches()):
             is_last = index == len(network.branches()) - 1

@@ -63,12 +63,12 @@ def named_recipe(name: str, settings: Mapping[str, Any] | None = None) -> Recipe
 def fit_recipe(recipe: Recipe, dataset: Dataset) -> Recipe:
     """Fills in the settings that are None."""
     if recipe.name in _PAPER_FRAMES and recipe.windows is None:
-        recipe = _in_paper_frames(recipe, dataset.timing.stride)
+        recipe = _in_paper_frames(recipe, dataset.kind.timing.stride)
     lengths = np.concatenate([np.diff(video.segments)[:, 0] for video in dataset.videos])
     short, long = np.quantile(lengths, [recipe.window_tail, 1 - recipe.window_tail])
     merge_rows = recipe.merge_rows or max(int(short / _UNITS_IN_A_SHORT_ACTION), 1)
-    stride, class_count = dataset.timing.stride, len(dataset.classes)
-    stem_width = fit_stem_width(dataset.width, class_count)
+    stride, class_count = dataset.kind.timing.stride, len(dataset.classes)
+    stem_width = fit_stem_width(dataset.kind.width, class_count)
     return replace(
         recipe,
         merge_rows=merge_rows,

@@ -54,7 +54,7 @@ def check(
     dataset = load_dataset(features, annotations, timing, subset=subset, layout=layout, fps=fps)
     videos = dataset.videos
     durations = np.array([video.duration for video in videos])
-    rows = np.array([video.source.rows for video in videos])
+    rows = np.array([video.features.shape[0] for video in videos])
     owners = np.repeat(np.arange(len(videos)), [len(video.labels) for video in videos])
     labels = np.concatenate([video.labels for video in videos])
     lengths = np.concatenate([video.segments[:, 1] - video.segments[:, 0] for video in videos])

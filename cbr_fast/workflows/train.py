@@ -55,7 +55,7 @@ def train(
     dataset = load(subset=subset, layout=layout)
     validate = None
     if val_subset is not None:
-        held_out = load(subset=val_subset, layout=dataset.layout)
+        held_out = load(subset=val_subset, layout=dataset.kind.layout)
         if shared := sorted(held_out.annotations.videos.keys() & dataset.annotations.videos):
             raise InputError(
                 f"--val-subset must name videos that are not trained on, but {some_names(shared, 3)} "

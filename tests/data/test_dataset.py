@@ -99,7 +99,8 @@ def test_unusable_sets(load, annotations, timing, message):
 @pytest.mark.parametrize(("duration", "layout"), [(32, "TD"), (150, "DT")])
 def test_durations_settle_the_layout(load, matrix, duration, layout):
     assert (
-        load({"a": matrix(64, 300)}, {"a": video([1, 2], duration=duration)}, Timing(rate=2)).layout == layout
+        load({"a": matrix(64, 300)}, {"a": video([1, 2], duration=duration)}, Timing(rate=2)).kind.layout
+        == layout
     )
 
 
@@ -111,7 +112,7 @@ def test_extracted_features_need_no_timing(tmp_path, load, matrix):
     annotations = {"a.mp4": video([1, 2]), "b.mp4": video()}
     extract("a"), extract("b")
     dataset = load({}, annotations, None)
-    assert (dataset.timing, dataset.encoder, dataset.videos[0].duration) == (
+    assert (dataset.kind.timing, dataset.kind.encoder, dataset.videos[0].duration) == (
         Timing(rate=2),
         {"name": "x"},
         10.2,
@@ -128,6 +129,6 @@ def test_thumos14(real_data, caplog):
     dataset = load_dataset(
         [real_data / "thumos14/actionness"], real_data / "thumos14/annotations.json", Timing(stride=5)
     )
-    assert (len(dataset.videos), dataset.width, len(dataset.classes)) == (412, 3, 20)
+    assert (len(dataset.videos), dataset.kind.width, len(dataset.classes)) == (412, 3, 20)
     for note in ("video_test_0001292", "video_validation_0000190", "30 left out as outside"):
         assert note in caplog.text

@@ -108,8 +108,8 @@ def fuzz(path, read):
 
 def assert_sound(dataset):
     for video in dataset.videos:
-        values, (starts, ends) = video.source.read(), video.segments.T
-        assert values.shape == (video.source.rows, dataset.width)
+        values, (starts, ends) = video.features[:], video.segments.T
+        assert values.shape == (video.features.shape[0], dataset.kind.width)
         assert np.isfinite(values).all()
         assert ((starts >= 0) & (starts < ends) & (ends <= len(values))).all()
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from cbr_fast.data.records import Annotations, Results, VideoAnnotations
+from cbr_fast.data.records import Annotations, VideoAnnotations
+from cbr_fast.data.results.record import Results
 
 
 def segments_of(rows):

@@ -21,7 +21,7 @@ def test_the_seed_alone_decides_the_model(dataset, tmp_path, name):
         return (tmp_path / "model").read_bytes()
 
     def validate(detector):
-        return str(len(detector.detect(dataset.videos[0].source.read())))
+        return str(len(detector.detect(dataset.videos[0].features[:])))
 
     assert model_bytes(1) == model_bytes(1, validate=validate) != model_bytes(2)
 
@@ -67,7 +67,9 @@ def test_divergence_is_named_and_leaves_the_old_model(dataset, tmp_path):
     ],
 )
 def test_the_paper_s_windows_in_frames(dataset, name, stride, merge_rows, windows):
-    recipe = fit_recipe(named_recipe(name), replace(dataset, timing=Timing(stride=stride)))
+    recipe = fit_recipe(
+        named_recipe(name), replace(dataset, kind=replace(dataset.kind, timing=Timing(stride=stride)))
+    )
     assert (recipe.merge_rows, list(recipe.windows)) == (merge_rows, windows)
 
 
@@ -98,7 +100,7 @@ def test_the_caller_s_modes_change_nothing(dataset, mode):
     def scores():
         return (
             fit(dataset, named_recipe("plus", TINY))
-            .detect(dataset.videos[0].source.read(), proposals=True)
+            .detect(dataset.videos[0].features[:], proposals=True)
             .scores
         )
 

@@ -24,7 +24,7 @@ def spans(*videos):
 
 def prepare(dataset, name):
     recipe = fit_recipe(named_recipe(name), dataset)
-    network = Network(dataset.width, len(dataset.classes), recipe, proposals_only=False)
+    network = Network(dataset.kind.width, len(dataset.classes), recipe, proposals_only=False)
     return recipe, network, Corpus(dataset, network, recipe.merge_rows, None)
 
 

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from cbr_fast.data.records import Provenance
+from cbr_fast.data.records import Layout, Provenance
 from cbr_fast.errors import InputError
-
-Layout = Literal["TD", "DT"]
 
 
 @contextmanager
@@ -57,6 +54,13 @@ class FeatureSource:
     provenance: Provenance | None
     parts: tuple[StoredArray, ...] = field(repr=False)
     layout: Layout = "TD"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.width
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.read()[rows]
 
     def read(self) -> np.ndarray:
         """(rows, width) in the stored float type, or float32; a view of the file where the format allows."""

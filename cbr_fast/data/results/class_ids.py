@@ -4,7 +4,8 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
+from cbr_fast.data.results.record import Results
 
 logger = logging.getLogger(__name__)
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.class_ids import name_classes
+from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.rows import UNLABELLED, Row, from_rows
 from cbr_fast.data.tables import find_header, read_table
 from cbr_fast.data.text import as_name, as_number, as_segment, numbered_lines, read_json, read_text

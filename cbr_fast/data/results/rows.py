@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cbr_fast.data.records import Results
+from cbr_fast.data.results.record import Results
 
 UNLABELLED = "action"  # the label of rows that have none, such as ActivityNet's proposals
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.messages import quoted
-from cbr_fast.data.records import Annotations, Results
+from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.class_ids import numberings
+from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.rows import Row, rows_by_video, to_rows
 from cbr_fast.data.tables import protect
 from cbr_fast.errors import InputError
