@@ -3,6 +3,7 @@
 import argparse
 
 from cbr_fast.cli.options import add_device_argument
+from cbr_fast.data.features.extracted import FRAMINGS
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video.features import BATCH_FRAMES
@@ -16,6 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="folder for the features, one file a video")
     add("--encoder", choices=PRETRAINED, default=DEFAULT_ENCODER, help="default: %(default)s")
     add("--frames", type=int, help="frames of each unit that a per-frame encoder averages (default: 1)")
+    add(
+        "--framing",
+        choices=FRAMINGS,
+        help="the whole picture, or the central crop that features and models of format 1 have "
+        "(default: whole, except to continue a folder of cropped features)",
+    )
     add("--rate", type=float, help=f"rows a second (default: {DEFAULT_TIMING.rate:g})")
     add("--stride", type=float, help="instead of --rate: frames between rows, counted at --fps")
     add("--window", type=float, help="frames that a row covers (default: the stride)")
@@ -27,11 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     timing = (arguments.rate, arguments.stride, arguments.window, arguments.fps)
-    frames = {} if arguments.frames is None else {"frames": arguments.frames}
+    spec = {"name": arguments.encoder, "frames": arguments.frames, "framing": arguments.framing}
     result = extract(
         arguments.videos,
         arguments.out,
-        encoder={"name": arguments.encoder, **frames},
+        encoder={setting: value for setting, value in spec.items() if value is not None},
         timing=DEFAULT_TIMING if set(timing) == {None} else Timing(*timing),
         device=arguments.device,
         batch_size=arguments.batch_size,

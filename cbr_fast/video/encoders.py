@@ -8,13 +8,16 @@ import hashlib
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import nn
 
+from cbr_fast.data.features.extracted import CROP, FRAMINGS, WHOLE
 from cbr_fast.devices import choose_device
 from cbr_fast.errors import InputError
+from cbr_fast.video.framing import Framer
 from cbr_fast.video.pretrained import PRETRAINED, PretrainedNetwork
 
 OWN_MODULE = "module"
@@ -30,9 +33,7 @@ class Encoder:
     network: nn.Module
     device: torch.device
     takes_clips: bool
-    short_side: int
-    crop: int
-    resampling: str
+    framer: Framer
 
     @property
     def frames(self) -> int:
@@ -40,22 +41,21 @@ class Encoder:
         return self.spec["frames"]
 
     def prepare(self, picture: torch.Tensor) -> torch.Tensor:
-        """Scales a uint8 ``Tensor[3, H, W]`` to the short side, and keeps the central square."""
-        sides = picture.shape[1:]
-        height, width = (self.short_side * side // min(sides) for side in sides)
-        # On uint8 with antialiasing, torch follows Pillow, which the pretrained networks were fed by.
-        scaled = nn.functional.interpolate(
-            picture[None], (height, width), mode=self.resampling, antialias=True
-        )
-        top, left = (height - self.crop) // 2, (width - self.crop) // 2
-        return scaled[0, :, top : top + self.crop, left : left + self.crop]
+        """A uint8 ``Tensor[3, H, W]``, framed as the spec says."""
+        return self.framer.crop(picture) if self.spec["framing"] == CROP else self.framer.whole(picture)
 
     @torch.inference_mode()
     def encode(self, units: Sequence[Sequence[torch.Tensor]]) -> torch.Tensor:
         """The prepared frames of B units -> float32 ``Tensor[B, D]``, left on the device."""
-        pixels = torch.stack([frame for unit in units for frame in unit]).to(self.device).float() / 255
+        frames = (frame for unit in units for frame in unit)
+        # A video's shape may change, even within a unit. Networks that take clips always get squares.
+        rows = [self._embed(list(alike)) for _, alike in groupby(frames, lambda frame: frame.shape)]
+        return torch.cat(rows).float().unflatten(0, (len(units), -1)).mean(1)
+
+    def _embed(self, frames: list[torch.Tensor]) -> torch.Tensor:
+        pixels = torch.stack(frames).to(self.device).float() / 255
         if self.takes_clips:
-            pixels = pixels.unflatten(0, (len(units), self.frames))
+            pixels = pixels.unflatten(0, (-1, self.frames))
         rows = self.network(pixels)
         if not isinstance(rows, torch.Tensor) or rows.ndim != 2 or len(rows) != len(pixels):
             got = f"shape {tuple(rows.shape)}" if isinstance(rows, torch.Tensor) else type(rows).__name__
@@ -63,7 +63,7 @@ class Encoder:
                 f"Given a tensor of shape {tuple(pixels.shape)}, the encoder must return one of shape "
                 f"({len(pixels)}, D), but it returned {got}."
             )
-        return rows.float().unflatten(0, (len(units), -1)).mean(1)
+        return rows
 
 
 def load_encoder(
@@ -75,6 +75,8 @@ def load_encoder(
     which is moved to ``device`` and put in evaluation mode. ``"frames"`` are sampled from each unit.
     A module gets RGB in [0, 1], shaped (B, 3, size, size), or with ``"clips": True``
     (B, frames, 3, size, size), and returns (B, D).
+
+    ``"framing"`` is ``"whole"``, the whole picture, or ``"crop"``, the central square of format 1.
     """
     device = choose_device(device)
     name = spec.get("name") if isinstance(spec, dict) else None
@@ -94,10 +96,10 @@ def _pretrained_encoder(spec: dict[str, Any], device: torch.device) -> Encoder:
     name = spec["name"]
     entry = PRETRAINED[name]
     frames = entry.clip_frames or _count(spec, "frames", 1, _MOST_FRAMES)
-    whole = _complete(spec, revision=entry.revision, frames=frames)
+    complete = _complete(spec, revision=entry.revision, frames=frames)
     network = PretrainedNetwork(name).to(device).eval()
     takes_clips = entry.clip_frames is not None
-    return Encoder(whole, network, device, takes_clips, entry.short_side, entry.crop, entry.resampling)
+    return Encoder(complete, network, device, takes_clips, entry.framer)
 
 
 def _own_encoder(spec: dict[str, Any], device: torch.device, module: nn.Module | None) -> Encoder:
@@ -111,20 +113,23 @@ def _own_encoder(spec: dict[str, Any], device: torch.device, module: nn.Module |
         raise InputError("The module has other layers or weights than the one that made the features.")
     size, takes_clips = _count(spec, "size", 224, _LARGEST_SIZE), bool(spec.get("clips"))
     frames = _count(spec, "frames", 8 if takes_clips else 1, _MOST_FRAMES)
-    whole = _complete(spec, digest=digest, frames=frames, size=size, clips=takes_clips)
-    return Encoder(whole, module.to(device).eval(), device, takes_clips, size, size, "bilinear")
+    complete = _complete(spec, digest=digest, frames=frames, size=size, clips=takes_clips)
+    return Encoder(complete, module.to(device).eval(), device, takes_clips, Framer(size, "bilinear"))
 
 
 def _complete(spec: dict[str, Any], **settings: Any) -> dict[str, Any]:
-    """The whole spec. A setting that would be ignored is an error, since the features would differ."""
-    whole = {"name": spec["name"], **settings}
+    """The spec with every setting. One that would be ignored is an error, since the features would differ."""
+    framing = spec.get("framing", WHOLE)
+    if framing not in FRAMINGS:
+        raise InputError(f"The encoder's framing must be {WHOLE!r} or {CROP!r}, got {reprlib.repr(framing)}.")
+    complete = {"name": spec["name"], **settings, "framing": framing}
     for key, value in spec.items():
-        if key not in whole or whole[key] != value:
-            known = f"it works only with {whole[key]}" if key in whole else "it has no such setting"
+        if key not in complete or complete[key] != value:
+            known = f"it works only with {complete[key]}" if key in complete else "it has no such setting"
             raise InputError(
                 f"Encoder {spec['name']} cannot take {reprlib.repr(key)} = {reprlib.repr(value)}: {known}."
             )
-    return whole
+    return complete
 
 
 def _count(spec: dict[str, Any], key: str, default: int, most: int) -> int:

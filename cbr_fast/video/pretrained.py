@@ -1,4 +1,4 @@
-"""The pretrained networks on offer, each with the preprocessing that it was published with."""
+"""The pretrained networks on offer, and the input that each of them takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from torch import nn
 
 from cbr_fast.errors import InputError
 from cbr_fast.video.extra import require
+from cbr_fast.video.framing import Framer
 
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -19,9 +20,7 @@ class Pretrained:
     revision: str  # pinned, so that a name means the same weights for as long as a model file lives
     architecture: str
     embed: Callable[[Any, torch.Tensor], torch.Tensor]
-    short_side: int
-    resampling: str
-    crop: int = 224
+    framer: Framer
     clip_frames: int | None = None  # None for a network that sees one frame at a time
 
 
@@ -37,22 +36,19 @@ PRETRAINED = {
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
         architecture="Dinov2Model",
         embed=_class_token_and_patch_mean,
-        short_side=256,
-        resampling="bicubic",
+        framer=Framer(224, "bicubic", cell=14, side_before_crop=256),
     ),
     "microsoft/resnet-50": Pretrained(
         revision="34c2154c194f829b11125337b98c8f5f9965ff19",
         architecture="ResNetForImageClassification",
         embed=lambda model, pixels: model.resnet(pixel_values=pixels).pooler_output.flatten(1),
-        short_side=256,
-        resampling="bicubic",
+        framer=Framer(224, "bicubic", cell=32, side_before_crop=256),
     ),
     "microsoft/xclip-base-patch32": Pretrained(
         revision="a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
         architecture="XCLIPModel",
         embed=lambda model, pixels: model.get_video_features(pixel_values=pixels).pooler_output,
-        short_side=224,
-        resampling="bilinear",
+        framer=Framer(224, "bilinear"),
         clip_frames=8,
     ),
 }

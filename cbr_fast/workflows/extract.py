@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from cbr_fast.data import open_features, write_features
+from cbr_fast.data import Provenance, open_features, write_features
+from cbr_fast.data.features.extracted import CROP, WHOLE, read_provenance
+from cbr_fast.data.messages import some_names
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_video, load_encoder
@@ -51,6 +53,9 @@ def extract(
     ``encoder`` is a name or a spec for ``cbr_fast.video.load_encoder``; with ``module`` it may be left out.
     A video that cannot be read is listed in the result, and the others go on. So is one whose feature file
     was made from something else, unless ``overwrite`` is set. Under torchrun, only rank 0 gets a result.
+
+    A folder holds one framing. Unless the spec names one, it is the whole picture, or the central crop where
+    ``out`` already holds cropped features of the same encoder and timing.
     """
     require("av")
     unit_clock(timing)
@@ -59,12 +64,18 @@ def extract(
     paths = _videos([videos] if isinstance(videos, str | Path) else videos)
     if encoder is None:
         encoder = DEFAULT_ENCODER if module is None else OWN_MODULE
-    loaded = load_encoder({"name": encoder} if isinstance(encoder, str) else encoder, device, module)
+    spec = {"name": encoder} if isinstance(encoder, str) else encoder
+    loaded = load_encoder(spec, device, module)
+    targets = {path: Path(out) / f"{path.stem}.safetensors" for path in paths}
+    present = _extracted_files(Path(out))
+    if "framing" not in spec:
+        loaded = _continuing(loaded, timing, present)
+    _check_one_framing(loaded.spec["framing"], present, set(targets.values()) if overwrite else set())
     Path(out).mkdir(parents=True, exist_ok=True)
 
     def extract_one(path: Path) -> bool | str:
         """Whether the features had to be written, or why they could not be."""
-        target = Path(out) / f"{path.stem}.safetensors"
+        target = targets[path]
         try:
             if target.exists():
                 difference = _difference(target, path, loaded, timing)
@@ -101,6 +112,35 @@ def _videos(inputs: Sequence[str | Path]) -> list[Path]:
         if not is_video(given) and not find_videos([given]):
             raise InputError(f"{given} is neither a video nor a folder of videos ({' '.join(SUFFIXES)}).")
     return paths
+
+
+def _extracted_files(folder: Path) -> dict[Path, Provenance]:
+    return {file: made for file in sorted(folder.glob("*.safetensors")) if (made := read_provenance(file))}
+
+
+def _continuing(encoder: Encoder, timing: Timing, present: dict[Path, Provenance]) -> Encoder:
+    """The encoder, set to crop if the job was begun that way: a model may rest on those features."""
+    cropping = replace(encoder, spec={**encoder.spec, "framing": CROP})
+    if not any((made.encoder, made.timing) == (cropping.spec, timing) for made in present.values()):
+        return encoder
+    if is_first_rank():
+        logger.warning(
+            "The folder's features see only the central square of each picture, so new ones are cropped too. "
+            "To see the whole picture, give another --out, or --framing whole --overwrite, and train again."
+        )
+    return cropping
+
+
+def _check_one_framing(framing: str, present: dict[Path, Provenance], replaced: set[Path]) -> None:
+    other = CROP if framing == WHOLE else WHOLE
+    unlike = {file for file, made in present.items() if made.encoder.get("framing") == other}
+    if kept := sorted(unlike - replaced):
+        names = some_names([file.stem for file in kept], 3)
+        raise InputError(
+            f"{kept[0].parent} holds features of --framing {other} ({names}), which cannot be mixed with "
+            f"--framing {framing}. Give another --out, or --framing {other} to add to them, "
+            f"or all their videos with --framing {framing} --overwrite to replace them."
+        )
 
 
 def _difference(target: Path, video: Path, encoder: Encoder, timing: Timing) -> str | None:
