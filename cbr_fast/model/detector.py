@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from cbr_fast.data import FeatureKind, Layout, Timing
+from cbr_fast.data.features.extracted import encoder_of_format_1
 from cbr_fast.errors import InputError
 from cbr_fast.model.device import detector_device
 from cbr_fast.model.model_file import read_model, unreadable, write_model
@@ -57,7 +58,7 @@ class Detector:
                 tuple(map(str, facts["classes"])),
                 Timing(**facts["timing"]),
                 tuple(map(str, facts["streams"])),
-                facts["encoder"] and dict(facts["encoder"]),
+                facts["encoder"] and encoder_of_format_1(dict(facts["encoder"])),
                 dict(facts["class_ids"]),
                 "DT" if facts["layout"] == "DT" else "TD",
             )
