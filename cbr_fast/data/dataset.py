@@ -108,7 +108,7 @@ def _shared_encoder(sources: dict[str, FeatureSource]) -> dict[str, Any] | None:
     if others := [name for name, encoder in encoders.items() if encoder != encoders[first]]:
         raise InputError(
             f"The features of {some_names(others)} come from another encoder than those of {quoted(first)}. "
-            "Extract them all with the same one."
+            "Extract them all with the same --encoder, --frames and --framing."
         )
     return encoders[first] if len(encoders) == len(sources) else None
 

@@ -76,7 +76,8 @@ def _from_features(
         if made and detector.encoder and made.encoder != detector.encoder:
             raise InputError(
                 f"{quoted(name)} was extracted with {made.encoder}, "
-                f"but the model was trained on {detector.encoder}."
+                f"but the model was trained on {detector.encoder}. "
+                "Extract it again with the model's --encoder, --frames and --framing, or give the video."
             )
         own = (
             shared_timing({name: source}, timing)
