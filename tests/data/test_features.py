@@ -212,9 +212,9 @@ def test_format_version_1_opens_and_a_newer_one_does_not(write):
 
     source = open_features([write("a.safetensors", stored(1))]).videos["a"]
     assert source.read().tolist() == [[1, 2]]
-    assert source.provenance == Provenance(Timing(rate=2), 0.5, {"name": "x"})
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        open_features([write("a.safetensors", stored(2))])
+    assert source.provenance == Provenance(Timing(rate=2), 0.5, {"name": "x", "framing": "crop"})
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+        open_features([write("a.safetensors", stored(3))])
 
 
 class Trap:
