@@ -76,6 +76,7 @@ def _download(name: str) -> nn.Module:
     import transformers
 
     entry = PRETRAINED[name]
+    users_hook = transformers.logging.set_tqdm_hook(_bar_on_a_terminal_only)
     try:
         return getattr(transformers, entry.architecture).from_pretrained(
             name, revision=entry.revision, use_safetensors=True, dtype=torch.float32
@@ -85,3 +86,9 @@ def _download(name: str) -> nn.Module:
             f"The encoder {name} could not be loaded: {' '.join(str(error).split())} It is downloaded from "
             "the Hugging Face Hub once; without a network, point HF_HOME at a copy of that cache."
         ) from error
+    finally:
+        transformers.logging.set_tqdm_hook(users_hook)
+
+
+def _bar_on_a_terminal_only(make_bar: Callable[..., Any], args: tuple, options: dict[str, Any]) -> Any:
+    return make_bar(*args, **{"disable": None, **options})

@@ -38,9 +38,9 @@ def published_dinov2(model, pixels):
         ),
     ],
 )
-def test_pretrained_encoders_match_their_published_pipelines(pictures, name, processor, published, width):
+def test_cropping_encoders_match_their_published_pipelines(pictures, name, processor, published, width):
     transformers = pytest.importorskip("transformers")
-    encoder = load_encoder({"name": name}, "cpu")
+    encoder = load_encoder({"name": name, "framing": "crop"}, "cpu")
     revision = encoder.spec["revision"]
     processor = getattr(transformers, f"{processor}ImageProcessorPil").from_pretrained(
         name, revision=revision
@@ -60,6 +60,14 @@ def test_pretrained_encoders_match_their_published_pipelines(pictures, name, pro
     (row,) = encoder.encode([unit])
     assert row.shape == (width,)
     assert (row - expected).norm() < 0.01 * expected.norm()
+
+
+def test_loading_draws_no_bar_off_a_terminal_and_leaves_the_users_bars_alone(capsys):
+    transformers = pytest.importorskip("transformers")
+    load_encoder({"name": "facebook/dinov2-small"}, "cpu")
+    assert capsys.readouterr().err == ""
+    list(transformers.logging.tqdm(range(2), desc="The user's bar"))
+    assert "The user's bar" in capsys.readouterr().err
 
 
 def test_frames_of_a_unit_are_averaged_or_handed_over_as_a_clip(write_video, mean_colour, tmp_path):
@@ -106,6 +114,7 @@ def test_a_stored_spec_needs_the_same_module_again():
         ({"name": "facebook/dinov2-small", "revision": "refs/pr/1"}, "cannot take 'revision'"),
         ({"name": "facebook/dinov2-small", "trust_remote_code": True}, "no such setting"),
         ({"name": "facebook/dinov2-small", "frames": 10**9}, "from 1 to 128"),
+        ({"name": "facebook/dinov2-small", "framing": ["crop"]}, "must be 'whole' or 'crop'"),
         ({"name": "microsoft/xclip-base-patch32", "frames": 4}, "only with 8"),
     ],
 )
