@@ -9,7 +9,7 @@ from cbr_fast.video.decoding import Video
 from cbr_fast.video.files import VideoError
 
 _HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
-_WIDEST_ASPECT = 50  # a thinner picture would take gigabytes once its short side is scaled up
+_WIDEST_ASPECT = 50  # a thinner picture could take gigabytes once it is stretched, or scaled for a crop
 # The default conversion rounds differently from one processor to the next.
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 
