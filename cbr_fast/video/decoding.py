@@ -126,7 +126,7 @@ class Video:
         """Where the header says that the data ends; 0 for containers whose length FFmpeg only estimates."""
         if self._kind == "avi":
             return self._seconds(self.stream.frames)
-        if self._kind in ("matroska", "flv"):
+        if self._kind in ("matroska", "flv", "mxf"):
             return (self._container.duration or 0) / av.time_base
         return 0.0
 

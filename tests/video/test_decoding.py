@@ -186,6 +186,15 @@ def test_a_cut_file_is_never_a_shorter_video(
         grey_levels(path, rate=2)
 
 
+def test_mxf_cut_between_two_frames_is_named(write_video, grey_levels, noise, tmp_path):
+    path = write_video(tmp_path / "a.mxf", noise, fps=25, codec="mpeg2video")
+    with av.open(path) as container:
+        middle = list(container.demux())[30].pos
+    path.write_bytes(path.read_bytes()[:middle])
+    with pytest.raises(VideoError, match="cut short"):
+        grey_levels(path, rate=2)
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts"])
 def test_a_hole_in_the_middle_is_named(write_video, grey_levels, noise, tmp_path, suffix):
     path = write_video(tmp_path / f"a.{suffix}", noise)
