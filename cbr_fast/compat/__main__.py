@@ -12,7 +12,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m cbr_fast.compat",
         usage="%(prog)s SCRIPT [ARGS ...]",
-        description="Runs a script with nms_1d_cpu, Align1D and boundary_max_pooling_cuda importable.",
+        description="Runs a script with nms_1d_cpu, Align1D and boundary_max_pooling_cuda importable, "
+        "and with the aliases that NumPy dropped, such as np.float.",
     )
     parser.add_argument(
         "script", metavar="SCRIPT", type=Path, help="a Python file; all that follows goes to it"

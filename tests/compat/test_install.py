@@ -32,6 +32,28 @@ if __name__ == "__main__":
     print(subprocess.check_output([sys.executable, "-c", finder], text=True))
 """
 
+OLD_NUMPY = """
+import multiprocessing, joblib
+import numpy as np
+
+def old_code(_):
+    counts = np.cumsum([True, True]).astype(np.float).astype(np.int)
+    return float(np.trapz(counts) * np.product(counts)), bool(np.isnan(np.NaN)), np.NINF < np.Inf
+
+if __name__ == "__main__":
+    {prelude}
+    results = [old_code(0), *joblib.Parallel(n_jobs=2)(joblib.delayed(old_code)(n) for n in range(2))]
+    for method in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            results += pool.map(old_code, [0])
+    print(set(results))
+"""
+
+BOTH_WAYS = pytest.mark.parametrize(
+    ("launcher", "prelude"),
+    [((), "import cbr_fast.compat; cbr_fast.compat.install()"), (("-m", "cbr_fast.compat"), "pass")],
+)
+
 
 def python(*arguments, cwd):
     done = subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True, timeout=300)
@@ -43,6 +65,7 @@ def python(*arguments, cwd):
 def restored_interpreter(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("PYTHONPATH", "elsewhere")
+    monkeypatch.setattr(compat, "restore_numpy_aliases", lambda: None)  # they would outlast the test
     before = {name: sys.modules.pop(name) for name in NAMES if name in sys.modules}
     yield
     for name in NAMES:
@@ -57,21 +80,35 @@ import importlib.util, sys
 import cbr_fast.compat
 assert "cbr_fast" not in importlib.util.find_spec("nms_1d_cpu").origin.split("/")
 cbr_fast.compat.install()
-assert "torch" not in sys.modules
+assert "torch" not in sys.modules and "numpy" not in sys.modules
 import nms_1d_cpu, Align1D, boundary_max_pooling_cuda, torch
 print(nms_1d_cpu.nms(torch.tensor([[0., 10], [1, 11], [20, 30]]), torch.tensor([.9, .8, .7]), 0.5).tolist())
 """
     assert python("-c", script, cwd=tmp_path).strip() == "[0, 2]"
 
 
-@pytest.mark.parametrize(
-    ("launcher", "prelude"),
-    [((), "import cbr_fast.compat; cbr_fast.compat.install()"), (("-m", "cbr_fast.compat"), "pass")],
-)
+@BOTH_WAYS
 def test_workers_and_child_processes_get_the_modules(tmp_path, launcher, prelude):
     (tmp_path / "job.py").write_text(WORKERS.format(prelude=prelude))
     found = python(*launcher, "job.py", cwd=tmp_path)
     assert Path(found.strip()).parts[-3:] == ("compat", "extensions", "Align1D.py")
+
+
+@BOTH_WAYS
+def test_numpys_dropped_aliases_work_in_the_script_and_its_workers(tmp_path, launcher, prelude):
+    pytest.importorskip("joblib")
+    (tmp_path / "job.py").write_text(OLD_NUMPY.format(prelude=prelude))
+    assert python(*launcher, "job.py", cwd=tmp_path).strip() == "{(3.0, True, True)}"
+
+
+def test_a_child_process_still_runs_the_users_sitecustomize(tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("OWNER = 'user'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=os.getenv("PYTHONPATH") and os.pathsep)
+    child = "import numpy, sitecustomize; print(sitecustomize.OWNER, numpy.float(1))"
+    job = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
+    (tmp_path / "job.py").write_text(job)
+    assert python("-m", "cbr_fast.compat", "job.py", cwd=tmp_path).strip() == "user 1.0"
 
 
 def test_runs_under_torchrun(tmp_path):
