@@ -23,7 +23,7 @@ def add_timing_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--fps",
         type=float,
-        help="frames a second (default: from the annotations), and lines a second of frame-wise label files",
+        help="frames a second (default: from the annotations), also of labels that count frames",
     )
 
 
@@ -44,7 +44,7 @@ def add_layout_argument(parser: argparse.ArgumentParser) -> None:
         "--layout",
         type=str.upper,
         choices=("TD", "DT"),
-        help="whether time is the first axis of the features or the second (default: told from their shapes)",
+        help="whether time is the first axis of the features or the second (if their shapes do not tell)",
     )
 
 

@@ -4,12 +4,14 @@ from cbr_fast.data.annotations import read_annotations
 from cbr_fast.data.dataset import Dataset, LabelledVideo, load_dataset
 from cbr_fast.data.features.extracted import write_features
 from cbr_fast.data.features.opening import open_features
-from cbr_fast.data.features.sources import FeatureSet, FeatureSource, Layout
+from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.names import align_results, match_videos
+from cbr_fast.data.paths import as_paths
 from cbr_fast.data.records import (
     Annotations,
     FeatureKind,
     FeatureRows,
+    Layout,
     Provenance,
     Recording,
     VideoAnnotations,
@@ -17,6 +19,7 @@ from cbr_fast.data.records import (
 from cbr_fast.data.results.read import read_results
 from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.write import check_results_path, write_results
+from cbr_fast.data.subsets import select_subset, subset_names, training_subset
 from cbr_fast.data.timebase import TimeBase, Timing
 
 __all__ = [
@@ -35,12 +38,16 @@ __all__ = [
     "Timing",
     "VideoAnnotations",
     "align_results",
+    "as_paths",
     "check_results_path",
     "load_dataset",
     "match_videos",
     "open_features",
     "read_annotations",
     "read_results",
+    "select_subset",
+    "subset_names",
+    "training_subset",
     "write_features",
     "write_results",
 ]

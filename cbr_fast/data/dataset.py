@@ -1,30 +1,30 @@
 """Features and annotations, checked against each other and brought onto one clock."""
 
 import logging
-import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
-from cbr_fast.data.annotations import read_annotations, subset_names
-from cbr_fast.data.features.opening import open_readable
-from cbr_fast.data.features.sources import FeatureSource, Layout
-from cbr_fast.data.fit import Fit, check_fit, mostly_off
-from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
+from cbr_fast.data.annotations import read_annotations
+from cbr_fast.data.annotations.targets import read_targets
+from cbr_fast.data.features.opening import open_arrays, open_readable
+from cbr_fast.data.features.sources import FeatureSet, check_values
+from cbr_fast.data.fit import Fit, mostly_off
+from cbr_fast.data.messages import Problems, counted, some_names
 from cbr_fast.data.names import label_key, match_videos, pair_videos
-from cbr_fast.data.records import Annotations, FeatureKind, Recording, VideoAnnotations
-from cbr_fast.data.timebase import TimeBase, Timing
+from cbr_fast.data.paths import Paths
+from cbr_fast.data.records import Annotations, FeatureKind, Layout, Recording
+from cbr_fast.data.resolve import TIMING_FLAGS, resolve
+from cbr_fast.data.subsets import select_subset, select_videos, subset_names
+from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-_VALUES_PER_CHUNK = 2**22
 
 
 @dataclass(frozen=True)
@@ -36,59 +36,103 @@ class LabelledVideo(Recording):
 
 @dataclass(frozen=True)
 class Dataset:
+    """Videos with their features and actions, checked and ready to train on."""
+
     videos: list[LabelledVideo]
     classes: tuple[str, ...]
     class_ids: dict[str, int]
     kind: FeatureKind
     annotations: Annotations  # in seconds and unclipped, of exactly these videos
 
+    @classmethod
+    def from_arrays(
+        cls,
+        features: Mapping[str, Any],
+        targets: Mapping[str, Mapping[str, Any]],
+        timing: Timing,
+        classes: Sequence[str] | None = None,
+    ) -> "Dataset":
+        """A data set from memory, with the checks of ``load_dataset``.
+
+        Args:
+            features: each video's ``(T, D)`` array or tensor, by its name.
+            targets: each video's ``{"segments": (N, 2) in seconds, "labels": (N,)}``, by its name. Labels are
+                class names, or indices into ``classes``.
+            classes: the class names in order; by default those of the labels, sorted.
+        """
+        if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
+            raise InputError("features must map each video's name, a string, to its (T, D) array.")
+        if not isinstance(timing, Timing) or not (timing.rate or timing.fps):
+            raise InputError(f"timing must be Timing(rate=...) or Timing(stride=..., fps=...), got {timing}.")
+        problems = Problems()
+        truth = None
+        with problems.gather():
+            truth = read_targets(targets, classes)
+        return _checked(open_arrays(features, problems), truth, timing, None, None, problems, "the timing")
+
+    def select(self, names: Iterable[str]) -> "Dataset":
+        """The same data set with only these videos, in the order that it has them."""
+        wanted = {names} if isinstance(names, str) else set(names)
+        if unknown := sorted(wanted - self.annotations.videos.keys()):
+            raise InputError(f"The data set has no video {some_names(unknown)}.")
+        videos = [video for video in self.videos if video.name in wanted]
+        annotations = select_videos(self.annotations, [video.name for video in videos])
+        return replace(self, videos=videos, annotations=annotations)
+
 
 def load_dataset(
-    features: str | Path | Sequence[str | Path],
-    annotations: str | Path,
+    features: Paths,
+    annotations: str | Path | Annotations,
     timing: Timing | None,
     *,
     subset: str | None = None,
     layout: Layout | None = None,
     fps: float | None = None,
+    like: FeatureKind | None = None,
 ) -> Dataset:
     """Opens a data set and checks all of it. One error names every problem; lesser ones are logged.
 
     Args:
-        timing: how rows were cut from the videos; None if the features carry it.
-        fps: lines a second of frame-wise label files, and the frame rate of videos that have none.
+        timing: how rows were cut from the videos; None if the features carry it, or for that of ``like``.
+        fps: frames a second of labels that count frames, and the frame rate of videos that have none.
+        like: a model's kind of features. These are held to it, and resampled to its rate, as in detection.
     """
     problems = Problems()
     truth = None
     with problems.gather():
-        truth = read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
+        if isinstance(annotations, Annotations):
+            truth = annotations if subset is None else select_subset(annotations, subset)
+        else:
+            truth = read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
     rows_fit = partial(_rows_fit, truth, timing, fps) if truth and timing else None
-    opened = open_readable(features, problems, layout=layout, rows_fit=rows_fit)
-    if opened is None:
-        raise problems.error()
+    opened = open_readable(features, problems, layout=layout, like=like, rows_fit=rows_fit)
+    return _checked(opened, truth, timing, fps, like, problems, TIMING_FLAGS)
 
-    sources, videos, encoder = opened.videos, [], None
+
+def _checked(
+    features: FeatureSet,
+    truth: Annotations | None,
+    timing: Timing | None,
+    fps: float | None,
+    like: FeatureKind | None,
+    problems: Problems,
+    timing_name: str,
+) -> Dataset:
+    dataset, sources = None, features.videos
     if truth is not None:
         with problems.gather():
-            sources = match_videos(opened, truth)
-            with problems.gather():
-                encoder = _shared_encoder(sources)
-            timing = shared_timing(sources, timing)
-            fits = [
-                Fit(name, source.rows, timing.time_base(truth.videos[name].fps or fps), truth.videos[name])
-                for name, source in sources.items()
-            ]
-            check_fit(fits, timing)
-            videos = _label_videos(fits, sources)
-    _check_values(sources, problems)
-    problems.raise_any()
-    assert truth is not None and timing is not None
-
-    left_out = truth.other_videos | (truth.videos.keys() - sources.keys())
-    kept = replace(truth, videos={name: truth.videos[name] for name in sources}, other_videos=left_out)
-    _note_oddities(kept, videos)
-    kind = FeatureKind(opened.width, timing, opened.streams, (), encoder, opened.layout)
-    return Dataset(videos, truth.classes, truth.class_ids, kind, kept)
+            sources = match_videos(features, truth)
+            matched = replace(features, videos=sources)
+            recordings, kind, sources = resolve(matched, truth, timing, fps, like, problems, timing_name)
+            if recordings:
+                kept = select_videos(truth, sources)
+                dataset = Dataset(_label_videos(recordings, kept), truth.classes, truth.class_ids, kind, kept)
+    check_values(sources.values(), problems)
+    if problems or dataset is None:
+        raise problems.error()
+    _refuse_answers(dataset)
+    _note_oddities(dataset)
+    return dataset
 
 
 def _rows_fit(truth: Annotations, timing: Timing, fps: float | None, rows: dict[str, int]) -> bool | None:
@@ -102,91 +146,23 @@ def _rows_fit(truth: Annotations, timing: Timing, fps: float | None, rows: dict[
     return True if any(fit.truth.duration for fit in fits) else None
 
 
-def _shared_encoder(sources: dict[str, FeatureSource]) -> dict[str, Any] | None:
-    encoders = {name: source.provenance.encoder for name, source in sources.items() if source.provenance}
-    first = next(iter(encoders), "")
-    if others := [name for name, encoder in encoders.items() if encoder != encoders[first]]:
-        raise InputError(
-            f"The features of {some_names(others)} come from another encoder than those of {quoted(first)}. "
-            "Extract them all with the same one."
-        )
-    return encoders[first] if len(encoders) == len(sources) else None
-
-
-def shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> Timing:
-    stored = {
-        name: part.provenance.timing for name, s in sources.items() for part in s.parts if part.provenance
-    }
-    if given is None and len(stored) < len(sources):
-        raise InputError(
-            "The features do not say how far apart their rows are. Give --rate (rows a second), "
-            "or --stride (frames between rows) with --window and --fps as needed."
-        )
-    timing = given or next(iter(stored.values()))
-    for name, own in stored.items():
-        if own != timing and not _same_clock(own, timing):
-            fix = "Leave out --rate and --stride." if given else "Extract them all with the same settings."
-            raise InputError(f"{quoted(name)} was extracted with {own.flags()}, not {timing.flags()}. {fix}")
-    return timing
-
-
-def _same_clock(first: Timing, second: Timing) -> bool:
-    if not all(timing.rate or timing.fps for timing in (first, second)):
-        return False
-    a, b = first.time_base(), second.time_base()
-    return math.isclose(a.step, b.step, rel_tol=1e-6) and math.isclose(a.offset, b.offset, abs_tol=1e-6)
-
-
-def _check_values(sources: dict[str, FeatureSource], problems: Problems) -> None:
-    faults = []
-    for name, source in tqdm(sources.items(), "checking", unit="video", disable=None, leave=False, delay=1):
-        with problems.gather():
-            if fault := first_fault(source.read()):
-                faults.append(f"video {quoted(name)} has {fault}")
-    if faults:
-        problems.add(f"Features must be finite in float32, but {some(faults, 20)}.")
-
-
-def first_fault(values: np.ndarray) -> str | None:
-    step = max(_VALUES_PER_CHUNK // values.shape[1], 1)
-    for start in range(0, len(values), step):
-        chunk = values[start : start + step]
-        finite = (
-            np.abs(chunk) <= np.finfo(np.float32).max if chunk.dtype == np.float64 else np.isfinite(chunk)
-        )
-        if not finite.all():
-            row, column = divmod(int(finite.argmin()), values.shape[1])
-            return f"{chunk[row, column]} at row {start + row}"
-    return None
-
-
-def _label_videos(fits: list[Fit], sources: dict[str, FeatureSource]) -> list[LabelledVideo]:
+def _label_videos(recordings: list[Recording], annotations: Annotations) -> list[LabelledVideo]:
     videos = []
-    empty = outside = clipped = 0
-    for fit in fits:
-        source, truth = sources[fit.name], fit.truth
-        segments, kept = _to_rows(truth.segments, fit)
-        ambiguous, kept_ambiguous = _to_rows(truth.ambiguous, fit)
-        duration = _duration(truth, source, fit.time_base)
+    total = empty = outside = clipped = 0
+    for recording in recordings:
+        truth, time_base = annotations.videos[recording.name], recording.time_base
+        segments, kept = _to_rows(truth.segments, recording)
+        ambiguous, kept_ambiguous = _to_rows(truth.ambiguous, recording)
         has_length = truth.segments[:, 1] > truth.segments[:, 0]
+        total += len(segments)
         empty += int((~has_length).sum())
         outside += int((has_length & ~kept).sum())
         # Rows stop a little short of the video's ends, and clipping to them is no fault of the annotations.
-        end = (
-            max(min(duration, fit.time_base.duration(fit.rows + 1)), fit.time_base.duration(fit.rows)) + 1e-3
-        )
+        covered = time_base.duration(recording.features.shape[0])
+        end = max(min(recording.duration, covered + time_base.step), covered) + 1e-3
         clipped += int((kept & ((truth.segments[:, 0] < 0) | (truth.segments[:, 1] > end))).sum())
-        videos.append(
-            LabelledVideo(
-                fit.name,
-                source,
-                fit.time_base,
-                duration,
-                segments[kept],
-                truth.labels[kept],
-                ambiguous[kept_ambiguous],
-            )
-        )
+        actions = {"segments": segments[kept], "labels": truth.labels[kept]}
+        videos.append(LabelledVideo(**vars(recording), **actions, ambiguous=ambiguous[kept_ambiguous]))
     counts = {
         "left out as empty or reversed": empty,
         "left out as outside the video": outside,
@@ -196,34 +172,38 @@ def _label_videos(fits: list[Fit], sources: dict[str, FeatureSource]) -> list[La
     if not any(len(video.segments) for video in videos):
         raise InputError(f"The annotations of these videos hold no action to learn from ({summary}).")
     if any(counts.values()):
-        logger.warning("Of %s: %s.", counted(sum(len(fit.truth.labels) for fit in fits), "action"), summary)
+        logger.warning("Of %s: %s.", counted(total, "action"), summary)
     return videos
 
 
-def _to_rows(seconds: np.ndarray, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+def _to_rows(seconds: np.ndarray, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
     """Segments in units, clipped to the rows, and which of them have any length left."""
-    units = fit.time_base.to_units(seconds).clip(0, fit.rows)
+    units = recording.time_base.to_units(seconds).clip(0, recording.features.shape[0])
     return units, units[:, 1] > units[:, 0]
 
 
-def _duration(truth: VideoAnnotations, source: FeatureSource, time_base: TimeBase) -> float:
-    return (
-        truth.duration
-        or (source.provenance and source.provenance.duration)
-        or time_base.duration(source.rows)
-    )
+def _refuse_answers(dataset: Dataset) -> None:
+    """A column of 0 and 1 under the name of a class is that class's labels."""
+    classes = set(map(label_key, dataset.classes))
+    for column, heading in enumerate(dataset.kind.columns):
+        values = (video.features[:][:, column] for video in dataset.videos)
+        if label_key(heading) in classes and all(np.isin(own, (0, 1)).all() for own in values):
+            raise InputError(
+                f"The column {some_names([heading])} has a class's name and holds only 0 and 1, so the model "
+                "would learn to copy it. Remove such columns, or rename them if they are measurements."
+            )
 
 
-def _note_oddities(annotations: Annotations, videos: list[LabelledVideo]) -> None:
-    if len(subsets := subset_names(annotations)) > 1:
+def _note_oddities(dataset: Dataset) -> None:
+    if len(subsets := subset_names(dataset.annotations)) > 1:
         logger.warning("Using the subsets %s together; --subset picks one.", some_names(subsets))
-    used = set(np.concatenate([video.labels for video in videos]).tolist())
-    if unused := [label for index, label in enumerate(annotations.classes) if index not in used]:
+    used = set(np.concatenate([video.labels for video in dataset.videos]).tolist())
+    if unused := [label for index, label in enumerate(dataset.classes) if index not in used]:
         logger.warning(
             "These videos have no action of %s: %s.", counted(len(unused), "class"), some_names(unused)
         )
     spellings = defaultdict(list)
-    for label in annotations.classes:
+    for label in dataset.classes:
         spellings[label_key(label)].append(label)
     for labels in spellings.values():
         if len(labels) > 1:

@@ -14,6 +14,7 @@ from cbr_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 TOLERANCE = 0.1
+LABELLED_SHARE = 0.7  # labels that all stop before this share of their video point at too low a rate
 SLACK_ROWS = 2  # extractors round and pad at the end, which is more than a tenth of a short video
 
 
@@ -25,6 +26,7 @@ class Fit:
     rows: int
     time_base: TimeBase
     truth: VideoAnnotations
+    rate_is_known: bool = False  # from the features themselves
 
     @property
     def expected_rows(self) -> float:
@@ -62,23 +64,38 @@ def mostly_off(fits: list[Fit]) -> bool:
     return 2 * sum(fit.is_off for fit in judged) > len(judged)
 
 
-def check_fit(fits: list[Fit], timing: Timing) -> None:
+def check_fit(fits: list[Fit], timing: Timing, timing_name: str) -> None:
     off = [fit for fit in fits if fit.is_off]
     if mostly_off(fits):
         raise InputError(
             f"The timing does not fit the features of {len(off)} of {counted(len(fits), 'video')}: "
-            f"{off[0]}. {_advice(off, timing)}"
+            f"{off[0]}. {_advice(off, timing, timing_name)}"
         )
     if off:
         logger.warning(
             "The rows of %s do not fit: %s.", counted(len(off), "video"), some(list(map(str, off)), 8, "; ")
         )
+    reached = [
+        fit.truth.segments.max() / fit.time_base.duration(fit.rows)
+        for fit in fits
+        if len(fit.truth.segments) and fit.truth.duration is None and not fit.rate_is_known
+    ]
+    early = sum(share < LABELLED_SHARE for share in reached)
+    if early >= max(3, 0.9 * len(reached)):
+        logger.warning(
+            "The last third of %d of %s has no label: labels typically stop %.0f%% of the way through. "
+            "If they should run to the end, the rows come faster than declared, so check %s.",
+            early,
+            counted(len(reached), "video"),
+            100 * median(reached),
+            timing_name,
+        )
 
 
-def _advice(off: list[Fit], timing: Timing) -> str:
+def _advice(off: list[Fit], timing: Timing, timing_name: str) -> str:
     timed = [(fit, fit.truth.duration) for fit in off if fit.truth.duration is not None]
     if not timed:
-        return "Check --rate or --stride, and that the annotations are in seconds."
+        return f"Check {timing_name}, and that the annotations are in seconds."
     if timing.stride is None:
         return f"The rows fit --rate {median(fit.rows / duration for fit, duration in timed):.3g}."
     strides = []

@@ -17,6 +17,7 @@ from cbr_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 _DECORATION = re.compile(r"^.*[/\\]|\.(?:mp4|m4v|mkv|avi|mov|webm|mpe?g|wmv|flv|mts|ts|ogv|3gp|npy)$")
+_DEEPLABCUT = r"dlc_.*shuffle\d+.*"  # the network's name, which follows the video's
 
 
 def _plain(name: str) -> str:
@@ -25,14 +26,14 @@ def _plain(name: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _video_key(name: str) -> str:
-    return re.sub(r"^(?:v_)+|_(?:rgb|flow)$", "", _DECORATION.sub("", _plain(name)))
+    return re.sub(rf"^(?:v_)+|_(?:rgb|flow)$|{_DEEPLABCUT}", "", _DECORATION.sub("", _plain(name)))
 
 
 def label_key(label: str) -> str:
     return re.sub(r"[\s_]+", " ", _plain(label))
 
 
-def _pair(names: Collection[str], known: Collection[str], key: Callable[[str], str]) -> dict[str, str]:
+def pair_names(names: Collection[str], known: Collection[str], key: Callable[[str], str]) -> dict[str, str]:
     """Each name's counterpart: itself, or the only one left on each side with the same key."""
     ours, theirs = set(names), set(known)
     pairs = {name: name for name in ours & theirs}
@@ -44,7 +45,7 @@ def _pair(names: Collection[str], known: Collection[str], key: Callable[[str], s
 
 def pair_videos(names: Collection[str], annotations: Annotations) -> dict[str, str]:
     """The annotations' name for each of ``names`` that has one, in any subset."""
-    return _pair(names, annotations.videos.keys() | annotations.other_videos, _video_key)
+    return pair_names(names, annotations.videos.keys() | annotations.other_videos, _video_key)
 
 
 def _nothing_lines_up(what: str, names: Collection[str], known: Collection[str], fix: str) -> InputError:
@@ -66,14 +67,20 @@ def _note(names: Collection[str], noun: str, remark: str) -> None:
         logger.warning("%s %s: %s.", counted(len(names), noun), remark, some_names(names))
 
 
-def match_videos(features: FeatureSet, annotations: Annotations) -> dict[str, FeatureSource]:
-    """The features of each annotated video that has any, under the annotations' names and in their order."""
-    pairs = _pair_some_videos("features", features.videos, annotations)
-    found = {annotated: features.videos[name] for name, annotated in pairs.items()}
+def match_videos(
+    features: FeatureSet, annotations: Annotations, elsewhere: Collection[str] = ()
+) -> dict[str, FeatureSource]:
+    """The features of each annotated video that has any, under the annotations' names and in their order.
+
+    ``elsewhere`` are annotated videos that need no features.
+    """
+    pairs = _pair_some_videos("features", dict.fromkeys([*features.videos, *elsewhere]), annotations)
+    found = {annotated: features.videos[name] for name, annotated in pairs.items() if name in features.videos}
     _note(
         [name for name in features.videos if name not in pairs], "video", "with features but no annotations"
     )
-    _note([name for name in annotations.videos if name not in found], "annotated video", "without features")
+    lacking = [name for name in annotations.videos if name not in found and name not in elsewhere]
+    _note(lacking, "annotated video", "without features")
     return {name: found[name] for name in annotations.videos if name in found}
 
 
@@ -95,7 +102,7 @@ def align_results(results: Results, annotations: Annotations, *, labels: bool = 
 
 
 def _align_classes(classes: tuple[str, ...], known: tuple[str, ...]) -> tuple[str, ...]:
-    pairs = _pair(classes, known, label_key)
+    pairs = pair_names(classes, known, label_key)
     if classes and not pairs:
         fix = "Use the annotations' class names or ids, or --proposals to ignore classes."
         raise _nothing_lines_up("results' labels", classes, known, fix)

@@ -33,6 +33,10 @@ class Numbers:
         if not marks and delimiter == ";":
             self._decimal_marks.add(",")
 
+    @property
+    def has_decimal_comma(self) -> bool:
+        return "," in self._decimal_marks
+
     def number(self, cell: str, what: str, where: str) -> float:
         cell = _SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
         if (match := _MAYBE_THOUSANDS.fullmatch(cell)) and match[1] not in self._decimal_marks:

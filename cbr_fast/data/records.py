@@ -18,6 +18,7 @@ class VideoAnnotations:
     duration: float | None = None
     fps: float | None = None
     ambiguous: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # neither action nor background
+    attributes: dict[str, str] = field(default_factory=dict)  # its other fields, such as the subject
 
 
 @dataclass(frozen=True)

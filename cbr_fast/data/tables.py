@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,9 +19,19 @@ _HEAD_CHARACTERS = 2**16
 _TIME_UNITS = ("", "s", "sec", "secs", "second", "seconds")
 
 
-def _time_headings(*words: str) -> tuple[str, ...]:
+_START_WORDS, _END_WORDS = ("start", "begin", "onset", "from"), ("end", "stop", "offset", "to")
+BARE_BOUNDS = _START_WORDS + _END_WORDS  # headings that say nothing of a unit
+
+Headings = Mapping[str, tuple[str, ...]]  # what a column holds -> the headings that it may have
+
+
+def _time_headings(words: tuple[str, ...]) -> tuple[str, ...]:
     forms = ("{}", "{}time", "{}timestamp", "t{}", "time{}", "segment{}")
     return tuple(form.format(word) + unit for word in words for form in forms for unit in _TIME_UNITS)
+
+
+def _frame_headings(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(form.format(word) for word in words for form in ("{}frame", "{}frames", "frame{}"))
 
 
 # Headings in lower case, without spaces or punctuation. Where a table has several, the earliest wins.
@@ -37,8 +47,8 @@ HEADINGS = {
         "episode",
         "clip",
     ),
-    "start": _time_headings("start", "begin", "onset", "from"),
-    "end": _time_headings("end", "stop", "offset", "to"),
+    "start": _time_headings(_START_WORDS),
+    "end": _time_headings(_END_WORDS),
     "label": (
         "label",
         "labelname",
@@ -46,6 +56,8 @@ HEADINGS = {
         "class",
         "action",
         "activity",
+        "behavior",
+        "behaviour",
         "category",
         "verbclass",
         "verb",
@@ -55,7 +67,13 @@ HEADINGS = {
     "duration": ("videoduration",),  # a bare "duration" is as often the action's
     "fps": ("fps", "framerate"),
 }
-_REQUIRED = ("video", "start", "end")
+FRAME_HEADINGS = HEADINGS | {
+    "start": _frame_headings(_START_WORDS),
+    "end": _frame_headings(_END_WORDS),
+    "label": (*HEADINGS["label"], "type"),
+}
+_REQUIRED = {"video", "start", "end"}
+_TVSERIES_HEADER = ["video", "label", "start", "end"]
 _NUMERIC_COLUMNS = ("start", "end", "score", "duration", "fps")
 _FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
@@ -74,6 +92,7 @@ class Table:
     headings: dict[str, str]  # each column of HEADINGS that is there -> the file's word for it
     rows: list[tuple[str, dict[str, str]]]  # where the row is, and its cell in each of those columns
     numbers: Numbers
+    others: dict[str, list[str]]  # the cells of every other column, by its heading
 
 
 def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
@@ -92,50 +111,60 @@ def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> It
         raise InputError(f"{path}, line {line}: {error}. Check the quotation marks from there on.") from error
 
 
-def _columns(header: list[str]) -> dict[str, int]:
-    words = [re.sub(r"[\W_]", "", cell.casefold()) for cell in header]
+def heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def _columns(header: list[str], known: Headings) -> dict[str, int]:
+    words = list(map(heading_key, header))
     columns = {}
-    for column, headings in HEADINGS.items():
+    for column, headings in known.items():
         if heading := next((heading for heading in headings if heading in words), None):
             columns[column] = words.index(heading)
     return columns
 
 
-def find_header(path: Path, text: str) -> tuple[str, int, list[str]] | None:
+def find_header(path: Path, text: str, known: Headings = HEADINGS) -> tuple[str, int, list[str]] | None:
     """The delimiter, line and cells of the first row that names a video, a start and an end."""
     for delimiter in DELIMITERS:
         for line, cells in islice(
             split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False), HEADER_SEARCH_ROWS
         ):
-            if all(column in _columns(cells) for column in _REQUIRED):
+            if _columns(cells, known).keys() >= _REQUIRED:
                 return delimiter, line, cells
     return None
 
 
-def read_table(path: Path, text: str) -> Table:
-    found = find_header(path, text)
+def read_table(path: Path, text: str, known: Headings = HEADINGS) -> Table:
+    found = find_header(path, text, known)
     delimiter, header_line, header = found or _implied_header(path, text)
-    columns = _columns(header)
+    columns = _columns(header, known)
     for index in columns.values():
         if header.count(header[index]) > 1:
             raise InputError(f"{path}: two columns are headed {quoted(header[index])}. Rename one of them.")
-    has_flags = not found and delimiter == "\t"  # TVSeries adds flags and a comment
+    if not found and delimiter == "\t" and header == _TVSERIES_HEADER:  # flags and free text follow
+        text = re.sub(r"((?:[^\t\r\n]*\t){3}[^\t\r\n]*)?[^\r\n]*", lambda line: line[1] or line[0], text)
+    other_columns = {
+        heading: index for index, heading in enumerate(header) if heading and index not in columns.values()
+    }
+    others: dict[str, list[str]] = {heading: [] for heading in other_columns}
     rows = []
     for line, cells in split_rows(path, text, delimiter):
         if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
             continue
         where = f"{path}, line {line}"
-        if len(cells) == 1 or (any(cells[len(header) :]) and not has_flags):
+        if len(cells) == 1 or any(cells[len(header) :]):
             raise InputError(
                 f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
                 f"Separate cells with {delimiter!r}, and put quotation marks around any value that holds one."
             )
         cells += [""] * (len(header) - len(cells))
         rows.append((where, {column: unprotect(cells[index]) for column, index in columns.items()}))
+        for heading, index in other_columns.items():
+            others[heading].append(unprotect(cells[index]))
     numeric = (row[column] for _, row in rows for column in _NUMERIC_COLUMNS if column in row)
-    return Table(
-        {column: header[index] for column, index in columns.items()}, rows, Numbers(numeric, delimiter)
-    )
+    headings = {column: header[index] for column, index in columns.items()}
+    return Table(headings, rows, Numbers(numeric, delimiter), others)
 
 
 def _implied_header(path: Path, text: str) -> tuple[str, int, list[str]]:
@@ -152,8 +181,10 @@ def _implied_header(path: Path, text: str) -> tuple[str, int, list[str]]:
         ):
             if numeric == [True, True, False] and not any(cells[4:]):
                 return delimiter, line - 1, ["video", "start", "end", "label"]
-            if numeric == [False, True, True]:
-                return delimiter, line - 1, ["video", "label", "start", "end"]
+            # Anything after the times but TVSeries' flags could be the label too.
+            flagged = {*cells[4:6]} <= {"0", "1", ""}
+            if numeric == [False, True, True] and (flagged or path.stem.upper().startswith("GT-")):
+                return delimiter, line - 1, _TVSERIES_HEADER
     raise InputError(
         f"{path} has no header that names the columns video, start and end; it begins "
         f"{quoted(text.lstrip()[:200].splitlines()[0])}. "

@@ -16,11 +16,6 @@ _FLOAT32_MAX = 3.4e38  # anything larger becomes infinite in the model
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def visible_entries(folder: Path) -> list[Path]:
-    """The folder's entries in order of name, without hidden ones such as macOS's ``._clip.npy``."""
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-
-
 def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:

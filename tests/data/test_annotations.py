@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from cbr_fast.data import read_annotations, text
+from cbr_fast.data import read_annotations, select_subset, text, training_subset
 from cbr_fast.errors import InputError
 
 
@@ -63,6 +65,9 @@ def test_a_table_reads_the_same_however_it_was_saved(write, form):
         ("video,start,end,label,label\na,1,4,x,y\n", "two columns"),
         ("video,start_frame,end_frame,label\na,1,4,x\n", "times in seconds"),
         ("a,3,1.5,4\n", "no header"),
+        ("yard\toutdoor\t1.5\t4\tbark\n", "no header"),
+        ("video,start,end,label,set\na,1,4,x,train\na,5,6,x,test\n", "'set'.*subset 'train' here"),
+        ("video,start,end,label,fold1,fold2\na,1,4,x,train,test\n", "'fold1', 'fold2' could be the subset"),
         (CLEAN.encode("cp1252"), "line 3.*UTF-8"),
         ("", "is empty"),
     ],
@@ -101,10 +106,10 @@ def test_tvseries(write):
     assert actions(read_annotations(file.parent, "test")) == [("24_ep2", 2, 3, "Wave")]
 
 
-def test_json_keeps_rows_as_they_are(write):
-    rows = [action(4, 4, "b"), action("1", "99", "a"), action(1, 99, "a"), action(5, 6, "Ambiguous")]
+def test_json_keeps_reversed_repeated_and_overlong_rows(write):
+    rows = [action(4, 3, "b"), action("1", "99", "a"), action(1, 99, "a"), action(5, 6, "Ambiguous")]
     found = read_annotations(write("a.json", {"database": {"x": {"duration": 9, "annotations": rows}}}))
-    assert actions(found) == [("x", 4, 4, "b"), ("x", 1, 99, "a"), ("x", 1, 99, "a")]
+    assert actions(found) == [("x", 4, 3, "b"), ("x", 1, 99, "a"), ("x", 1, 99, "a")]
     assert found.classes == ("a", "b")
     assert found.videos["x"].ambiguous.tolist() == [[5, 6]]
 
@@ -162,6 +167,131 @@ def test_subsets(write):
     with pytest.raises(InputError, match="no subset 'train'; it has 'Test', 'Validation'"):
         read_annotations(path, "train")
     assert actions(read_annotations(write("a.csv", CLEAN), "train")) == EXPECTED
+
+
+@pytest.mark.parametrize("heading", ["split", "set", "Partition", "fold", "Train/Test"])
+def test_held_out_videos_are_found_under_any_heading(write, heading):
+    table = write("a.csv", f"video,start,end,label,{heading}\na,1,4,x,train\nb,1,4,x,Test\n")
+    document = write(
+        "a.json", {name: {heading: part, "annotations": []} for name, part in (("a", "train"), ("b", "test"))}
+    )
+    for path in (table, document):
+        chosen = training_subset(read_annotations(path))
+        assert (list(chosen.videos), chosen.other_videos) == (["a"], {"b"})
+
+
+def test_numbered_folds_are_never_pooled_unasked(write):
+    found = read_annotations(write("a.csv", "video,start,end,label,fold\na,1,4,x,1\nb,1,4,x,2\n"))
+    with pytest.raises(InputError, match="subsets '1', '2'"):
+        training_subset(found)
+    assert list(select_subset(found, "2").videos) == ["b"]
+
+
+def test_attributes_are_the_fields_with_one_value_in_a_video(write):
+    table = write("a.csv", "video,start,end,label,Subject,note\na,1,4,x,m1,dark\na,5,6,x,m1,far\n")
+    assert read_annotations(table).videos["a"].attributes == {"Subject": "m1"}
+    document = write("a.json", {"a": {"subject": 1, "duration": 9, "size": [4, 3], "annotations": []}})
+    assert read_annotations(document).videos["a"].attributes == {"subject": "1"}
+
+
+@pytest.mark.parametrize(
+    ("headings", "classes", "note"),
+    [
+        ("behavior,category", ("groom", "rear"), "'behavior' of .*, not 'category'"),
+        ("ethogram,category", ("solitary",), "'category' of .*, not 'ethogram'"),
+        ("label,class", ("groom", "rear"), "'label' of .*, not 'class'"),
+    ],
+)
+def test_a_second_column_that_could_be_the_label_is_named(write, caplog, headings, classes, note):
+    path = write("a.csv", f"video,start,end,{headings}\na,1,4,rear,solitary\na,5,6,groom,solitary\n")
+    assert read_annotations(path).classes == classes
+    assert re.search(note, caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("second", "repeats"),
+    [
+        ("a,10,15,x", True),
+        ("a,10.2,14.9,x", True),
+        ("a,14,20,x", False),
+        ("a,10,15,y", False),
+        ("b,10,15,x", False),
+    ],
+)
+def test_truths_that_repeat_are_counted(write, caplog, second, repeats):
+    assert len(actions(read_annotations(write("a.csv", f"{HEADER}a,10,15,x\n{second}\n")))) == 2
+    assert ("1 of 2 actions repeat" in caplog.text) == repeats
+
+
+def test_detections_given_as_labels_are_noticed(write, caplog):
+    read_annotations(write("a.csv", "video,start,end,label,score\na,1,4,x,0.9\na,6,9,x,0.01\n"))
+    assert "has scores" in caplog.text
+
+
+def test_point_events_are_counted_and_make_no_class(write, caplog):
+    found = read_annotations(write("a.csv", HEADER + "a,10,10,nip\na,30,38,groom\nb,1,1,nip\n"))
+    assert (actions(found), found.classes) == ([("a", 30, 38, "groom")], ("groom",))
+    assert list(found.videos) == ["a", "b"]
+    assert "2 point events of 'nip'" in caplog.text
+
+
+def test_a_name_under_class_beats_a_number_under_label(write):
+    rows = [action(1, 4, 3, **{"class": "serve"}), action(9, 12, 0, **{"class": "Ambiguous"})]
+    found = read_annotations(write("a.json", {"m": {"annotations": rows}}))
+    assert (actions(found), found.class_ids) == ([("m", 1, 4, "serve")], {"serve": 3})
+    assert found.videos["m"].ambiguous.tolist() == [[9, 12]]
+
+
+@pytest.mark.parametrize(
+    ("content", "whole_frames", "segment"),
+    [
+        ("video,type,type_idx,startFrame,endFrame\na,hop,7,50,100\n", False, (2, 4)),
+        ("video,start_frame,end_frame,label,fps\na,50,100,hop,50\n", False, (1, 2)),
+        (HEADER + "a,50,100,hop\n", True, (2, 4)),
+        (HEADER + "a,50,100,hop\n", False, (50, 100)),
+        (HEADER + "a,50,100.5,hop\n", True, (50, 100.5)),
+        ("video,Start (s),End (s),label\na,50,100,hop\n", True, (50, 100)),
+    ],
+)
+def test_tables_in_frames(write, content, whole_frames, segment):
+    found = read_annotations(write("a.csv", content), fps=25, whole_frames=whole_frames)
+    assert actions(found) == [("a", *segment, "hop")]
+
+
+@pytest.mark.parametrize("comment", ['"menu" only, at the edge', '"unclosed'])
+def test_a_tvseries_comment_is_free_text(write, comment):
+    path = write("GT-test.txt", f"e\tRead\t1.2\t3.4\t0\t0\t{comment}\ne\tRead\t5\t6\t0\t1\n")
+    assert actions(read_annotations(path)) == [("e", 1.2, 3.4, "Read"), ("e", 5, 6, "Read")]
+
+
+PHASES = ["SIL"] * 20 + ["slice"] * 60 + ["spread jam"] * 60
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Frame\tPhase\n" + "".join(f"{frame}\t{label}\n" for frame, label in enumerate(PHASES)),
+        "".join(f"{frame},{PHASES[frame]}\n" for frame in range(0, 140, 10)),
+        "".join(f"{frame} {label}\n" for frame, label in enumerate(PHASES, 1)),
+        "1-20 SIL \n21-80 slice \n81-140 spread jam\n",
+        "0-19 SIL\n20-79 slice\n80-139 spread jam\n",
+    ],
+    ids=["numbered", "every tenth", "from 1", "ranges", "ranges from 0"],
+)
+def test_frames_by_number_or_range(write, content):
+    path = write("l/a-phase.txt", content)
+    for given in (path, path.parent):
+        found = read_annotations(given, fps=10)
+        assert actions(found) == [("a", 2, 8, "slice"), ("a", 8, 14, "spread jam")]
+        assert found.videos["a"].duration == 14
+
+
+@pytest.mark.parametrize(
+    "content", ["0 a\n1 a\n9 b\n", "0.04 a\n0.08 a\n", "a 1\na 2\n", "1-20 a\nb\n", "1 20 a\n21 40 b\n"]
+)
+def test_other_lines_never_become_classes(write, content):
+    with pytest.raises(InputError, match=r"a\.txt, line"):
+        read_annotations(write("l/a.txt", content).parent, fps=10)
 
 
 def test_framewise(write):

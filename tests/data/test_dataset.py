@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
+import torch
 
-from cbr_fast.data import Provenance, Timing, load_dataset, write_features
+from cbr_fast.data import (
+    Dataset,
+    FeatureKind,
+    Provenance,
+    Timing,
+    load_dataset,
+    read_annotations,
+    write_features,
+)
 from cbr_fast.errors import InputError
 
 
@@ -63,7 +72,7 @@ def test_single_misfits_and_leftovers_are_named(load, caplog):
 
 
 def test_empty_and_overlong_actions_are_counted_in_one_line(load, caplog):
-    dataset = load({"a": 20}, {"a": video([4, 4], [8, 12], [11, 12], [1, 2], duration=10)}, Timing(rate=2))
+    dataset = load({"a": 20}, {"a": video([4, 3], [8, 12], [11, 12], [1, 2], duration=10)}, Timing(rate=2))
     assert dataset.videos[0].segments.tolist() == [[16, 20], [2, 4]]
     assert len(dataset.annotations.videos["a"].segments) == 4
     assert (
@@ -123,6 +132,102 @@ def test_extracted_features_need_no_timing(tmp_path, load, matrix):
     extract("b", rate=4, encoder="y")
     with pytest.raises(InputError, match=r"another encoder.*--rate 4, not --rate 2"):
         load({}, annotations, None)
+
+
+def test_an_encoder_is_told_by_its_whole_spec(tmp_path, load, matrix):
+    provenance = Provenance(Timing(rate=2), 10, {"name": "x", "picture": "whole"})
+    write_features(tmp_path / "features/a.safetensors", matrix(20, 4), provenance)
+    like = FeatureKind(4, Timing(rate=2), encoder={"name": "x"})
+    with pytest.raises(InputError, match=r"'picture' is 'whole', against not set. Detect in the videos"):
+        load({}, {"a": video([1, 2])}, None, like=like)
+
+
+def test_files_of_one_shape_need_a_layout(load, matrix):
+    features, annotations = dict.fromkeys("ab", matrix(400, 192)), dict.fromkeys("ab", video([2, 40]))
+    with pytest.raises(InputError, match="--layout"):
+        load(features, annotations, Timing(rate=4))
+    assert load(features, annotations, Timing(rate=4), layout="DT").kind.width == 400
+    assert load(features, dict.fromkeys("ab", video([80, 99])), Timing(rate=4)).kind.width == 192
+
+
+@pytest.mark.parametrize("rate", [2, 3])
+def test_too_low_a_rate_leaves_the_ends_unlabelled(load, caplog, rate):
+    load(dict.fromkeys("abc", 300), dict.fromkeys("abc", video([2, 6], [90, 99])), Timing(rate=rate))
+    assert ("The last third of 3 of 3 videos has no label" in caplog.text) == (rate == 2)
+
+
+@pytest.mark.parametrize("rate", [1, 2.5, 3, 6, 7, 12])
+def test_rows_are_resampled_to_the_models_rate(load, rate):
+    def centres(rate):
+        return np.repeat((np.arange(round(20 * rate))[:, None] + 0.5) / rate, 2, axis=1)
+
+    like = FeatureKind(2, Timing(rate=3))
+    dataset = load({"a": centres(rate)}, {"a": video([2, 6])}, Timing(rate=rate), like=like)
+    [found] = dataset.videos
+    assert (dataset.kind, found.features.shape, found.duration) == (like, (60, 2), pytest.approx(20))
+    np.testing.assert_allclose(found.segments, [[6, 18]])
+    np.testing.assert_allclose(found.features[2:-2], centres(3)[2:-2], atol=0.02)
+    np.testing.assert_allclose(np.concatenate([found.features[:17], found.features[17:]]), found.features[:])
+
+
+def test_the_models_timing_is_assumed_aloud(load, caplog):
+    [found] = load({"a": 20}, {"a": video([2, 6])}, None, like=FeatureKind(4, Timing(rate=2))).videos
+    assert found.segments.tolist() == [[4, 12]]
+    assert "Assuming 2 rows a second" in caplog.text
+
+
+@pytest.mark.parametrize(("timing", "rows"), [(None, 40), (Timing(rate=5), 40), (Timing(stride=4), 20)])
+def test_a_model_that_counts_frames_at_any_frame_rate(load, timing, rows):
+    like = FeatureKind(4, Timing(stride=8))
+    assert (
+        load({"a": 40}, {"a": video([1, 2], fps=50)}, timing, like=like).videos[0].features.shape[0] == rows
+    )
+
+
+def test_annotations_may_be_given_as_read(tmp_path, write, matrix, caplog):
+    truth = read_annotations(
+        write("l.csv", "video,start,end,label,split\na,1,2,x,test\na,3,3,x,test\nb,1,2,x,\n")
+    )
+    dataset = load_dataset(write("a.npy", matrix(20, 4)), truth, Timing(rate=2), subset="test")
+    assert list(dataset.annotations.videos) == ["a"]
+    assert caplog.text.count("point event") == 1
+
+
+def test_from_arrays_and_select(matrix):
+    features = {"a": matrix(20, 40), "b": torch.ones(30, 40, dtype=torch.bfloat16, requires_grad=True)}
+    targets = {
+        "a": {"segments": [(1, 2)], "labels": ["sit"]},
+        "b": {"segments": torch.tensor([[2.0, 20.0]]), "labels": torch.tensor([0])},
+    }
+    dataset = Dataset.from_arrays(features, targets, Timing(rate=2), classes=["wave", "sit"])
+    assert (dataset.classes, dataset.kind) == (("wave", "sit"), FeatureKind(40, Timing(rate=2)))
+    found = [(video.segments.tolist(), video.labels.tolist()) for video in dataset.videos]
+    assert found == [([[2, 4]], [1]), ([[4, 30]], [0])]
+    np.testing.assert_array_equal(dataset.videos[0].features[3:9], features["a"][3:9])
+    fold = dataset.select(["b"])
+    assert [video.name for video in fold.videos] == list(fold.annotations.videos) == ["b"]
+    assert (fold.classes, fold.annotations.other_videos) == (dataset.classes, {"a"})
+    with pytest.raises(InputError, match="no video 'c'"):
+        dataset.select(["a", "c"])
+
+
+@pytest.mark.parametrize(
+    ("values", "target", "message"),
+    [
+        (np.zeros(20), {}, r"'a' must be real numbers of the shape \(T, D\)"),
+        (np.full((20, 2), np.inf), {}, "'a' has inf at row 0"),
+        (np.zeros((20, 2)), {"labels": [1]}, "'a', segment 0: 1 is neither"),
+        (np.zeros((20, 2)), {"labels": ["y"]}, "'a', segment 0: 'y' is neither"),
+        (np.zeros((20, 2)), {"labels": []}, "'a': expected"),
+        (np.zeros((20, 2)), {"segments": [[1, np.nan]]}, "'a', segment 0: the end"),
+        (np.zeros((20, 2)), {"segments": [[100, 200]]}, "timing does not fit.*'a' has 20 rows"),
+    ],
+)
+def test_from_arrays_names_the_video_and_no_flag(values, target, message):
+    targets = {"a": {"segments": [[1, 2]], "labels": [0]} | target}
+    with pytest.raises(InputError, match=message) as raised:
+        Dataset.from_arrays({"a": values}, targets, Timing(rate=2), ["x"])
+    assert "--" not in str(raised.value)
 
 
 def test_thumos14(real_data, caplog):

@@ -5,7 +5,9 @@ import subprocess
 import sys
 import tracemalloc
 import zipfile
+from itertools import combinations
 from pathlib import Path
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -61,7 +63,7 @@ def test_every_format_gives_the_same_rows(tmp_path, matrix, name):
 
 
 def test_csv_with_decimal_commas(write):
-    source = open_features([write("a.csv", "\ufefff0;f1;\r\n0,5;1,250;\r\n;;\r\n-2;3e-1;\r\n")]).videos["a"]
+    source = open_features([write("a.csv", "\ufefff0;f1;\r\n0,5;1,250;\r\n-2;3e-1;\r\n;;\r\n")]).videos["a"]
     np.testing.assert_allclose(source.read(), [[0.5, 1.25], [-2, 0.3]])
 
 
@@ -78,17 +80,96 @@ def test_dtypes(tmp_path, suffix, stored, read):
     np.testing.assert_array_equal(found, values.numpy().astype(read), strict=True)
 
 
-@pytest.mark.parametrize("name", ["a.npy", "a.safetensors", "a.h5"])
-def test_rows_are_mapped_and_the_file_is_safe_from_writes(tmp_path, name):
-    SAVERS[name](tmp_path / name, np.ones((30_001, 64), np.float32))
-    source = open_features([tmp_path]).videos["a"]
+@pytest.mark.parametrize("layout", ["TD", "DT"])
+@pytest.mark.parametrize("name", ["a.npy", "a.safetensors", "a.h5", "compressed.hdf5", "a.pt"])
+def test_a_range_reads_only_its_rows(tmp_path, matrix, name, layout):
+    values = matrix(30_001, 16)
+    values[-1] = np.inf
+    SAVERS[name](tmp_path / name, values if layout == "TD" else values.T.copy())
+    [source] = open_features([tmp_path], layout=layout).videos.values()
     tracemalloc.start()
-    values = source.read()
+    rows = source[100:110]
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < values.nbytes / 10
-    values[0] = 5
-    assert source.read()[0, 0] == 1
+    rows[0] = 5
+    np.testing.assert_array_equal(source[100:110], values[100:110])
+    assert source[7:7].shape == (0, 16)
+    with pytest.raises(InputError, match="has inf at row 30000"):
+        source[-5:]
+
+
+@pytest.mark.parametrize(("name", "parser"), [("a.npz", "load"), ("named.csv", "loadtxt")])
+def test_what_can_only_be_read_whole_is_read_once(tmp_path, matrix, monkeypatch, name, parser):
+    values = matrix(50, 3)
+    SAVERS[name](tmp_path / name, values)
+    monkeypatch.setattr(np, parser, parse := Mock(wraps=getattr(np, parser)))
+    [source] = open_features(tmp_path).videos.values()
+    np.testing.assert_array_equal(np.concatenate([source[row : row + 5] for row in range(0, 50, 5)]), values)
+    assert parse.call_count == 1
+
+
+def test_no_file_stays_open(tmp_path, write, matrix):
+    resource = pytest.importorskip("resource")
+    for number in range(1500):
+        write(f"{number}.npy", matrix(5, 2))
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        rows = [source[:] for source in open_features(tmp_path).videos.values()]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(rows) == 1500
+
+
+def test_short_gaps_are_bridged_alike_in_every_range(write, caplog):
+    line = np.arange(24, dtype=np.float32).reshape(12, 2)
+    holed = line.copy()
+    holed[0, 0] = holed[3:5] = holed[6, 1] = holed[10:, 1] = np.nan
+    line[0, 0], line[10:, 1] = line[1, 0], line[9, 1]
+    source = open_features(write("a.npy", holed)).videos["a"]
+    for start, stop in combinations(range(13), 2):
+        np.testing.assert_array_equal(source[start:stop], line[start:stop])
+    assert caplog.text.count("Bridged the missing values of 6 rows") == 1
+
+
+@pytest.mark.parametrize("first", [0, 4, 9])
+def test_a_long_gap_is_refused_in_every_range(write, matrix, first):
+    values = matrix(12, 2)
+    values[first : first + 3, 1] = np.nan
+    source = open_features(write("a.npy", values)).videos["a"]
+    for row in range(first, first + 3):
+        with pytest.raises(InputError, match=f"'a' has nan at row {row}, column 1.*interpolate"):
+            source[row : row + 1]
+
+
+def test_files_at_any_depth_are_used_and_the_rest_named(tmp_path, write, matrix, caplog):
+    for name in ("a", "day1/b", "day2/cage1/c"):
+        write(f"{name}.npy", matrix(9, 2))
+    write("day1/d.mat", b"junk")
+    (tmp_path / "day1/loop").symlink_to(tmp_path)
+    assert list(open_features(tmp_path).videos) == ["a", "b", "c"]
+    assert "Passed over 1 file" in caplog.text and "d.mat" in caplog.text
+    write("old/a.npy", matrix(9, 2))
+    with pytest.raises(InputError, match="'a' has features in both"):
+        open_features(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["i3d_flow/a", "i3d_flow/test/a", "f/a_flow", "f/flow_a"])
+def test_a_name_that_says_another_stream_is_refused(write, matrix, name):
+    with pytest.raises(InputError, match=r"trained on the streams 'rgb'.*have 'flow'"):
+        open_features(write(f"{name}.npy", matrix(9, 2)).parent, width=2, streams=["rgb"])
+
+
+def test_a_name_that_says_no_stream_gets_a_note(write, matrix, caplog):
+    assert open_features(write("i3d_rgb/a.npy", matrix(9, 2))).streams == ("rgb",)
+    folder = write("f/a.npy", matrix(9, 2)).parent
+    write("f/b_rgb.npy", matrix(9, 2))
+    assert list(open_features(folder, width=2, streams=["rgb"]).videos) == ["a", "b"]
+    assert "'a' say no stream" in caplog.text
+    write("f/c_flow.npy", matrix(9, 2))
+    with pytest.raises(InputError, match="'rgb' is missing for 'c'"):
+        open_features(folder, width=2, streams=["rgb"])
 
 
 def test_hdf5_files_keyed_by_video_are_streams(tmp_path, matrix):
@@ -105,7 +186,7 @@ def test_hdf5_files_keyed_by_video_are_streams(tmp_path, matrix):
 def test_streams_are_trimmed_joined_and_kept_in_the_models_order(tmp_path, write, matrix, caplog):
     rgb, flow = matrix(50, 1024), matrix(49, 1024)
     write("clip_rgb.npy", rgb), write("clip_flow.npy", flow), write("clip_fps.npy", np.array(25))
-    features = open_features([tmp_path])
+    features = open_features([tmp_path], layout="TD")
     assert (features.streams, features.width) == (("rgb", "flow"), 2048)
     assert "'clip' from 50 to 49 rows" in caplog.text
     np.testing.assert_array_equal(features.videos["clip"].read(), np.c_[rgb[:49], flow])
@@ -177,7 +258,7 @@ def test_the_constant_axis_is_the_width(tmp_path, write, matrix, caplog):
     np.testing.assert_array_equal(features.videos["a"].read(), values.T)
 
 
-@pytest.mark.parametrize("shape", [(64, 300), (2048, 100), (64, 64), (10, 30)])
+@pytest.mark.parametrize("shape", [(64, 300), (2048, 100), (64, 64), (10, 30), (400, 192), (300, 50)])
 def test_a_layout_that_cannot_be_told(write, matrix, shape):
     path = write("a.npy", matrix(*shape))
     with pytest.raises(InputError, match="--layout"):

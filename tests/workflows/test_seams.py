@@ -9,7 +9,9 @@ import pytest
 from small_models import random_detector, random_features
 
 from cbr_fast import InputError, Timing
-from cbr_fast.data import read_annotations
+from cbr_fast.data import FeatureKind, read_annotations
+from cbr_fast.data.messages import Problems
+from cbr_fast.workflows import detect_inputs
 from cbr_fast.workflows.detect import detect
 
 
@@ -83,6 +85,37 @@ def test_bad_files_cost_only_their_own_results(cbr, model, tmp_path):
     printed = cbr("detect", model, tmp_path, "--out", tmp_path / "found.json", status=2)
     assert "2 problems" in printed and "cut.npy" in printed and "'nan' has nan at row 0" in printed
     assert list(json.loads((tmp_path / "found.json").read_text())["results"]) == ["good", "square"]
+
+
+def test_a_declared_rate_is_resampled_and_an_assumed_one_is_said(cbr, model, synthetic, tmp_path):
+    original = synthetic / "features/video_03.npy"
+    np.save(tmp_path / original.name, np.load(original).repeat(4, axis=0))
+    found = detect(model, tmp_path / original.name, timing=Timing(rate=16))
+    np.testing.assert_allclose(found.segments, detect(model, original).segments, atol=1e-3)
+    assert "Assuming 4 rows a second" in cbr("detect", model, original)
+
+
+def test_videos_beside_features_are_used_or_named(tmp_path, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    save(tmp_path / "a.npy", 40)
+    (tmp_path / "a.mp4").touch(), (tmp_path / "b.mp4").touch()
+    monkeypatch.setattr(detect_inputs, "load_encoder", lambda *arguments: None)
+
+    def names(encoder):
+        kind = FeatureKind(6, Timing(rate=2), encoder=encoder)
+        found = detect_inputs.find_inputs(tmp_path, kind, "cpu", None, None, None, None, None, Problems())
+        return sorted(source.name for source in found)
+
+    assert names({"name": "x"}) == ["a", "b"]
+    assert "Using the features of 'a'" in caplog.text and "b.mp4" not in caplog.text
+    assert names(None) == ["a"]
+    assert "b.mp4" in caplog.text
+
+
+def test_evaluate_counts_frames_when_given_a_frame_rate(cbr, tmp_path):
+    (tmp_path / "l.csv").write_text("video,start,end,label\na,50,100,hop\n")
+    (tmp_path / "r.csv").write_text("video,start,end,label,score\na,2,4,hop,0.9\n")
+    assert "100.00" in cbr("evaluate", tmp_path / "r.csv", "--annotations", tmp_path / "l.csv", "--fps", 25)
 
 
 def test_subtitles_hold_only_confident_detections(model, synthetic, tmp_path):

@@ -8,6 +8,9 @@ from cbr_fast.data.messages import Problems, quoted
 from cbr_fast.data.text import as_label, as_name, as_number, as_segment, read_json
 from cbr_fast.errors import InputError
 
+_READ_FIELDS = ("subset", "duration", "duration_second", "frame", "duration_frame", "fps")
+_NAME_FIELDS = ("label", "class", "class_name", "label_name")
+
 
 def read_activitynet(path: Path, builder: AnnotationBuilder) -> None:
     document = read_json(path)
@@ -39,12 +42,25 @@ def _read_video(name: str, video: Any, where: str, builder: AnnotationBuilder) -
     fps = _first_number(video, where, "fps") or (frames / duration if frames and duration else None)
     subset = as_name(video["subset"], "subset", where).strip() if video.get("subset") else None
     builder.add_video(name, where, subset=subset, duration=duration, fps=fps)
+    scalars = {key: value for key, value in video.items() if isinstance(value, str | int | float)}
+    builder.add_attributes(
+        name, {key: str(scalars[key]).strip() for key in scalars if key not in _READ_FIELDS}
+    )
     for number, action in enumerate(actions, 1):
         here = f"{where}, annotation {number}"
         segment = as_segment(action, here)
-        label, label_id = as_label(action.get("label"), here), action.get("label_id")
-        builder.add_class(label, label_id if type(label_id) is int else None)
+        label, label_id = _label(action, here)
+        if type(label_id) is int:
+            builder.add_class(label, label_id)
         builder.add_action(name, segment, label)
+
+
+def _label(action: dict[str, Any], where: str) -> tuple[str, Any]:
+    """The class and its id. Beside a field that holds a name, a number under "label" is the id."""
+    given = [action[key] for key in _NAME_FIELDS if action.get(key) is not None]
+    names = [value for value in given if isinstance(value, str) and not value.isdecimal()]
+    label = as_label(next(iter(names + given), None), where)
+    return label, action.get("label_id", action.get("label") if names else None)
 
 
 def _first_number(video: dict[str, Any], where: str, *keys: str) -> float | None:

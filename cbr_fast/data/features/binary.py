@@ -1,12 +1,8 @@
-"""Lists the arrays in NumPy, safetensors, PyTorch and HDF5 files without reading their values.
+"""Lists the arrays in NumPy, safetensors, PyTorch and HDF5 files, and reads parts of them."""
 
-Files are mapped copy-on-write: nothing is copied, torch takes the arrays without a warning, and a caller
-that writes to one never reaches the file.
-"""
-
-import json
 import math
 import pickle
+import re
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -16,7 +12,7 @@ import numpy as np
 from safetensors import safe_open
 
 from cbr_fast.data.features.extracted import parse_provenance
-from cbr_fast.data.features.sources import StoredArray
+from cbr_fast.data.features.stored import Index, StoredArray, Unpacked
 from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 
@@ -25,13 +21,6 @@ Arrays = dict[str, StoredArray]  # by key; a file that is one bare array has the
 # A file may unpack to this many bytes, or to this many times its size, whichever is more.
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_EXPANSION = 100
-
-_SAFETENSORS_TYPES = {"BF16": "<u2", "BOOL": "?"} | {
-    f"{kind}{bits}": f"<{kind.lower()}{bits // 8}"
-    for kind in "FIU"
-    for bits in (8, 16, 32, 64)
-    if (kind, bits) != ("F", 8)
-}
 
 
 def check_expansion(path: Path, unpacked_bytes: int) -> None:
@@ -66,7 +55,11 @@ def list_npy(path: Path) -> Arrays:
         )
     if math.prod(shape) * dtype.itemsize > stored_bytes:
         raise InputError(f"{path} is cut short: it has too few bytes for its shape {quoted(shape)}.")
-    return {"": StoredArray(path, shape, partial(np.load, path, mmap_mode="c"))}
+    return {"": StoredArray(path, shape, partial(_take_npy, path))}
+
+
+def _take_npy(path: Path, index: Index) -> np.ndarray:
+    return np.load(path, mmap_mode="r")[index]
 
 
 def list_npz(path: Path) -> Arrays:
@@ -79,7 +72,7 @@ def list_npz(path: Path) -> Arrays:
             if _is_real(dtype):
                 check_expansion(path, math.prod(shape) * dtype.itemsize)
                 key = member.filename.removesuffix(".npy")
-                arrays[key] = StoredArray(path, shape, partial(_load_npz, path, key))
+                arrays[key] = StoredArray(path, shape, Unpacked(partial(_load_npz, path, key)))
     return arrays
 
 
@@ -89,35 +82,45 @@ def _load_npz(path: Path, key: str) -> np.ndarray:
 
 
 def list_safetensors(path: Path) -> Arrays:
-    with safe_open(path, "numpy") as checked:  # verifies every offset and shape against the file
-        provenance = parse_provenance(path, checked.metadata() or {})
-        keys = checked.keys()
-    with path.open("rb") as file:  # the library would copy the values, and does not tell where they are
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        data_start = file.tell()
     arrays = {}
-    for key in keys:
-        dtype, shape, (start, _) = (header[key][field] for field in ("dtype", "shape", "data_offsets"))
-        if dtype in _SAFETENSORS_TYPES:
-            load = partial(_map_safetensor, path, dtype, data_start + start, tuple(shape))
-            arrays[key] = StoredArray(path, tuple(shape), load, provenance, rows_first=provenance is not None)
+    with safe_open(path, "numpy") as file:
+        provenance = parse_provenance(path, file.metadata() or {})
+        for key in file.keys():  # noqa: SIM118
+            tensor = file.get_slice(key)
+            if re.fullmatch(r"BOOL|B?F(16|32|64)|[IU]\d+", tensor.get_dtype()):
+                framework = "pt" if tensor.get_dtype() == "BF16" else "numpy"  # NumPy has no bfloat16
+                take = partial(_take_safetensor, path, key, framework)
+                arrays[key] = StoredArray(path, tuple(tensor.get_shape()), take, provenance, bool(provenance))
     return arrays
 
 
-def _map_safetensor(path: Path, dtype: str, offset: int, shape: tuple[int, ...]) -> np.ndarray:
-    values = np.memmap(path, _SAFETENSORS_TYPES[dtype], "c", offset, shape)
-    return np.left_shift(values, 16, dtype=np.uint32).view(np.float32) if dtype == "BF16" else values
+def _take_safetensor(path: Path, key: str, framework: str, index: Index) -> np.ndarray:
+    with safe_open(path, framework) as file:
+        return as_array(file.get_slice(key)[index])
+
+
+def as_array(values: Any) -> np.ndarray:
+    """An array, or a tensor of any device and type, as an array."""
+    if not hasattr(values, "detach"):
+        return np.asarray(values)
+    import torch
+
+    narrow = values.is_floating_point() and values.dtype not in (torch.float16, torch.float64)
+    return (values.float() if narrow else values).numpy(force=True)
 
 
 def list_torch(path: Path) -> Arrays:
-    tensors = _tensors(path)
+    tensors, mapped = _tensors(path)
     check_expansion(path, sum(tensor.nbytes for tensor in tensors.values()))
-    return {
-        key: StoredArray(path, tuple(t.shape), partial(_load_torch, path, key)) for key, t in tensors.items()
-    }
+    arrays = {}
+    for key, tensor in tensors.items():
+        take = partial(_take_torch, path, key)
+        arrays[key] = StoredArray(path, tuple(tensor.shape), take if mapped else Unpacked(partial(take, ())))
+    return arrays
 
 
-def _tensors(path: Path) -> dict[str, Any]:
+def _tensors(path: Path) -> tuple[dict[str, Any], bool]:
+    """The file's tensors, and whether they are mapped rather than read."""
     import torch
 
     mappable = zipfile.is_zipfile(path)
@@ -133,14 +136,12 @@ def _tensors(path: Path) -> dict[str, Any]:
             f"{path} is damaged, or holds more than tensors, and nothing is unpickled. Save the tensor alone."
         ) from error
     entries = stored.items() if isinstance(stored, dict) else [("", stored)]
-    return {str(key): value for key, value in entries if torch.is_tensor(value) and not value.is_complex()}
+    real = {str(key): value for key, value in entries if torch.is_tensor(value) and not value.is_complex()}
+    return real, mappable
 
 
-def _load_torch(path: Path, key: str) -> np.ndarray:
-    import torch
-
-    tensor = _tensors(path)[key].detach()
-    return (tensor if tensor.dtype in (torch.float16, torch.float64) else tensor.float()).numpy()
+def _take_torch(path: Path, key: str, index: Index) -> np.ndarray:
+    return as_array(_tensors(path)[0][key][index])
 
 
 def list_hdf5(path: Path) -> Arrays:
@@ -163,21 +164,13 @@ def list_hdf5(path: Path) -> Arrays:
                 unpacked_bytes += (
                     max(math.prod(item.shape), math.prod(item.chunks or ())) * item.dtype.itemsize
                 )
-                arrays[key] = StoredArray(path, item.shape, partial(_load_hdf5, path, key))
+                arrays[key] = StoredArray(path, item.shape, partial(_take_hdf5, path, key))
     check_expansion(path, unpacked_bytes)
     return arrays
 
 
-def _load_hdf5(path: Path, key: str) -> np.ndarray:
+def _take_hdf5(path: Path, key: str, index: Index) -> np.ndarray:
     import h5py
 
     with h5py.File(path, "r") as file:
-        dataset = file[key]
-        offset = dataset.id.get_offset()  # None when chunked or compressed
-        if (
-            offset is None
-            or file.userblock_size
-            or dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype)
-        ):
-            return dataset[()]
-        return np.memmap(path, dataset.dtype, "c", offset, dataset.shape)
+        return file[key][index]

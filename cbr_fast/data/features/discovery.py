@@ -1,20 +1,24 @@
 """Finds the arrays under the paths that a user gives, and the video that each belongs to."""
 
+import logging
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from cbr_fast.data.features import binary
 from cbr_fast.data.features.delimited import list_delimited
 from cbr_fast.data.features.extracted import is_model
-from cbr_fast.data.features.sources import StoredArray, reading
+from cbr_fast.data.features.stored import StoredArray, reading
 from cbr_fast.data.features.units import UNIT_FILE, join_units
-from cbr_fast.data.messages import Problems, quoted, some_names
-from cbr_fast.data.tables import find_header
-from cbr_fast.data.text import read_text, visible_entries
+from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
+from cbr_fast.data.paths import visible_files
+from cbr_fast.data.tables import FRAME_HEADINGS, HEADINGS, find_header
+from cbr_fast.data.text import read_text
 from cbr_fast.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 STREAM_WORDS = ("rgb", "flow", "audio", "depth", "pose")  # in the order in which they are joined
 Named = list[tuple[str, StoredArray]]
@@ -35,14 +39,23 @@ _SIDE_FILE = re.compile(r"(.+)_(?:fps|timestamps_ms)\.npy")  # video_features wr
 _HOW_TO_SAVE = f"Features are read from {', '.join(_LISTERS)} files; nothing is unpickled."
 
 
-def find_arrays(inputs: list[Path], problems: Problems) -> dict[Path, Named]:
+def find_arrays(inputs: list[Path], problems: Problems, footage: Collection[Path]) -> dict[Path, Named]:
     """The arrays of each place that could be a stream: a folder, or a file that holds many videos."""
     places: defaultdict[Path, Named] = defaultdict(list)
     units: defaultdict[tuple[Path, str], list[tuple[int, int, Path]]] = defaultdict(list)
     files: dict[Path, Path] = {}
+    others: dict[Path, Path] = {}
     for path in inputs:
         with problems.gather(), reading(path):
-            files |= {file.absolute(): file for file in _feature_files(path)}
+            features, rest = _sorted_files(path)
+            files |= {file.absolute(): file for file in features}
+            others |= {file.absolute(): file for file in rest}
+    if skipped := sorted(
+        str(others[file]) for file in others.keys() - files - set(map(Path.absolute, footage))
+    ):
+        logger.info(
+            "Passed over %s with no features to read: %s.", counted(len(skipped), "file"), some(skipped, 5)
+        )
     for absolute, file in files.items():
         if unit := UNIT_FILE.fullmatch(file.name):
             units[absolute.parent, unit["video"]].append((int(unit["start"]), int(unit["end"]), file))
@@ -68,30 +81,22 @@ def is_feature_file(path: Path) -> bool:
 
 def holds_features(path: Path) -> bool:
     with suppress(InputError):
-        return bool(_feature_files(path))
+        return bool(_sorted_files(path)[0])
     return False
 
 
-def _feature_files(path: Path) -> list[Path]:
+def _sorted_files(path: Path) -> tuple[list[Path], list[Path]]:
+    """The feature files at any depth, and the others."""
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     if not path.is_dir():
         if path.suffix.lower() not in _LISTERS:
             raise InputError(f"{path} is not a feature file. {_HOW_TO_SAVE}")
-        return [] if _is_side_file(path) or is_model(path) else [path]
-    files = _files_in(path) or [
-        file for sub in visible_entries(path) if sub.is_dir() for file in _files_in(sub)
-    ]
-    if not files:
+        return ([], [path]) if _is_side_file(path) or is_model(path) else ([path], [])
+    files = {file: is_feature_file(file) and not _is_side_file(file) for file in visible_files(path)}
+    if not any(files.values()):
         raise InputError(f"{path} holds no feature files. {_HOW_TO_SAVE}")
-    return files
-
-
-def _files_in(folder: Path) -> list[Path]:
-    files = (entry for entry in visible_entries(folder) if entry.suffix.lower() in _LISTERS)
-    return [
-        file for file in files if not file.is_dir() and not _is_side_file(file) and not _is_bystander(file)
-    ]
+    return [file for file in files if files[file]], [file for file in files if not files[file]]
 
 
 def _is_side_file(path: Path) -> bool:
@@ -105,28 +110,23 @@ def _is_bystander(path: Path) -> bool:
     """Annotations, results and models are often kept in the features' folder."""
     with suppress(InputError), reading(path):  # a damaged file is named later, along with the others
         if _LISTERS[path.suffix.lower()] is list_delimited:
-            return find_header(path, read_text(path)) is not None
+            text = read_text(path)
+            return any(find_header(path, text, headings) for headings in (HEADINGS, FRAME_HEADINGS))
         return is_model(path)
     return False
 
 
 def _matrices(path: Path) -> binary.Arrays:
-    """The file's two-dimensional arrays; spare axes of length 1, as in (T, 1, D), do not count."""
     arrays = _LISTERS[path.suffix.lower()](path)
-    matrices = {}
-    for key, array in arrays.items():
-        shape = list(array.shape)
-        while len(shape) > 2 and 1 in shape:
-            del shape[max(axis for axis, length in enumerate(shape) if length == 1)]
-        if len(shape) == 2:
-            if min(shape) < 1:
-                raise InputError(
-                    f"{path} holds no values: {quoted(key or path.stem)} has the shape {array.shape}."
-                )
-            matrices[key] = replace(array, shape=tuple(shape))
+    matrices = {key: array for key, array in arrays.items() if len(array.axes) == 2}
+    for key, array in matrices.items():
+        if min(array.shape) < 1:
+            raise InputError(
+                f"{path} holds no values: {quoted(key or path.stem)} has the shape {array.shape}."
+            )
     if not matrices:
         found = (
-            ", ".join(quoted(array.shape) for array in list(arrays.values())[:3])
+            ", ".join(quoted(array.stored_shape) for array in list(arrays.values())[:3])
             or "no array of real numbers"
         )
         raise InputError(f"{path} must hold an array of the shape (rows, width), but has {found}.")

@@ -3,68 +3,63 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
-from cbr_fast.data.features.sources import Layout, StoredArray
+from cbr_fast.data.features.stored import StoredArray
+from cbr_fast.data.records import Layout
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+FEWEST_ROWS = 16  # where nothing else tells, a second axis shorter than this is not time
 
 Videos = dict[str, tuple[StoredArray, ...]]  # the arrays of each video, one a stream
 # Whether the videos could have these numbers of rows. None: they hold the actions, and no more can be told.
 RowsFit = Callable[[dict[str, int]], bool | None]
 
 
-def widths(parts: tuple[StoredArray, ...], layout: Layout) -> tuple[int, ...]:
-    return tuple(part.oriented_shape(layout)[1] for part in parts)
+def widths(parts: tuple[StoredArray, ...]) -> tuple[int, ...]:
+    return tuple(part.shape[1] for part in parts)
 
 
-def row_counts(parts: tuple[StoredArray, ...], layout: Layout) -> list[int]:
-    return [part.oriented_shape(layout)[0] for part in parts]
+def oriented(videos: Videos, layout: Layout) -> Videos:
+    def turned(part: StoredArray) -> StoredArray:
+        return part if part.rows_first else replace(part, transposed=True)
+
+    return videos if layout == "TD" else {name: tuple(map(turned, parts)) for name, parts in videos.items()}
 
 
 def choose_layout(
-    videos: Videos, width: int | None, rows_fit: RowsFit | None, usual: Layout | None
+    videos: Videos, width: int | None, usual: Layout | None, rows_fit: RowsFit | None
 ) -> Layout:
-    """Weighs the evidence, strongest first, until one layout has more of it than the other."""
+    """The first evidence that tells the layouts apart decides. ``width`` and ``usual`` are the model's."""
     undecided = [part for parts in videos.values() for part in parts if not part.rows_first]
     if all(part.shape == (1, 1) for part in undecided):
         return "TD"
+    example, both = undecided[0], (videos, oriented(videos, "DT"))
 
-    def fits(layout: Layout) -> bool | None:
-        return (
-            rows_fit({name: min(row_counts(parts, layout)) for name, parts in videos.items()})
-            if rows_fit
-            else False
-        )
+    def chosen(rows_first: bool) -> Layout:
+        if not rows_first:
+            logger.info(
+                "Reading features as (D, T): %s has %d rows of %d.", example.path, *example.shape[::-1]
+            )
+        return "TD" if rows_first else "DT"
 
-    def evidence(layout: Layout) -> tuple[int, ...]:
-        found = Counter(widths(parts, layout) for parts in videos.values())
-        fit = fits(layout)
-        return (
-            sum(count for video_widths, count in found.items() if sum(video_widths) == width),
-            max(found.values()),
-            # A long axis holds the actions at any rate, which must not turn a wrong --rate into (D, T).
-            fit if fit is not None else fits("TD") is None,
-            layout == usual,
-        )
-
-    rows_first, rows_last = evidence("TD"), evidence("DT")
-    example = undecided[0]
-    if rows_last > rows_first:
-        logger.info("Reading features as (D, T): %s has %d rows of %d.", example.path, *example.shape[::-1])
-        return "DT"
-    # With the model's width on neither axis, the error to give is the one about widths.
-    if rows_first > rows_last or (width is not None and rows_first[0] == 0):
+    if width is not None:
+        first, last = (sum(sum(widths(parts)) == width for parts in each.values()) for each in both)
+        return chosen(first > last if first != last else usual != "DT" or not first)
+    first, last = (max(Counter(map(widths, each.values())).values()) for each in both)
+    if first != last:
+        return chosen(first > last)
+    rows = [{name: min(part.shape[0] for part in parts) for name, parts in each.items()} for each in both]
+    first_fits, last_fits = map(rows_fit, rows) if rows_fit else (None, None)
+    # A long axis holds the actions at any rate, so only durations can speak for (D, T).
+    if (first_fits is False and last_fits) or (first_fits is not False and last_fits is False):
+        return chosen(first_fits is not False)
+    if all(part.shape[1] < min(FEWEST_ROWS, part.shape[0]) for part in undecided):
         return "TD"
-    if width is None and all(_looks_rows_first(*part.shape) for part in undecided):
-        logger.info("Reading features as (T, D): %s has %d rows of %d.", example.path, *example.shape)
-        return "TD"
+    misfit = " With time first, the timing does not fit the annotations." if first_fits is False else ""
     raise InputError(
         f"Cannot tell which axis of {example.path}, shaped {example.shape}, is time. "
-        "Give --layout TD if it is the first, or --layout DT if it is the second."
+        f"Give --layout TD if it is the first, or --layout DT if it is the second.{misfit}"
     )
-
-
-def _looks_rows_first(first: int, second: int) -> bool:
-    """Whether nothing about a shape speaks against the usual layout. Encoders' widths are multiples of 64."""
-    return second % 64 == 0 if (first % 64 == 0) != (second % 64 == 0) else first > second and first % 64 != 0

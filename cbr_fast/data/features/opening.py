@@ -1,15 +1,23 @@
-"""From paths to a ``FeatureSet``."""
+"""From paths, or arrays in memory, to a ``FeatureSet``."""
 
 import logging
+import operator
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from cbr_fast.data.features.binary import as_array
+from cbr_fast.data.features.columns import match_columns
 from cbr_fast.data.features.discovery import find_arrays
-from cbr_fast.data.features.layout import RowsFit, Videos, choose_layout, row_counts, widths
-from cbr_fast.data.features.sources import FeatureSet, FeatureSource, Layout
-from cbr_fast.data.features.streams import Streams, order_streams, sort_into_streams
-from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
+from cbr_fast.data.features.layout import RowsFit, Videos, choose_layout, oriented, widths
+from cbr_fast.data.features.sources import FeatureSet, FeatureSource
+from cbr_fast.data.features.stored import StoredArray
+from cbr_fast.data.features.streams import Streams, find_streams
+from cbr_fast.data.messages import Problems, counted, quoted, some
+from cbr_fast.data.paths import Paths, as_paths
+from cbr_fast.data.records import FeatureKind, Layout
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -19,14 +27,23 @@ MAX_TRIMMED_ROWS = 3
 MAX_TRIMMED_SHARE = 0.05
 
 
+class _Wanted(NamedTuple):
+    """As much of a ``FeatureKind`` as is known."""
+
+    width: int | None = None
+    streams: Sequence[str] | None = None
+    columns: Sequence[str] = ()
+    layout: Layout | None = None
+
+
 def open_features(
-    inputs: str | Path | Sequence[str | Path],
+    inputs: Paths,
     *,
     layout: Layout | None = None,
     width: int | None = None,
     streams: Sequence[str] | None = None,
 ) -> FeatureSet:
-    """Opens files and folders of features. Values are read one video at a time, by ``FeatureSource.read``.
+    """Opens files and folders of features. Values are read later, by slicing each ``FeatureSource``.
 
     Args:
         layout: whether time is the first axis ("TD") or the second; by default it is told from the shapes.
@@ -34,65 +51,98 @@ def open_features(
         streams: the model's streams, in the order in which to join them.
     """
     problems = Problems()
-    features = open_readable(inputs, problems, layout=layout, width=width, streams=streams)
-    if features is None:
-        raise problems.error()
+    features = open_readable(inputs, problems, layout=layout, like=_Wanted(width, streams))
     problems.raise_any()
     return features
 
 
 def open_readable(
-    inputs: str | Path | Sequence[str | Path],
+    inputs: Paths,
     problems: Problems,
     *,
     layout: Layout | None,
-    width: int | None = None,
-    streams: Sequence[str] | None = None,
+    like: FeatureKind | _Wanted | None,
     rows_fit: RowsFit | None = None,
-    usual_layout: Layout | None = None,
-) -> FeatureSet | None:
-    """The videos that can be opened, if any. What is wrong with the others goes to ``problems``."""
+    footage: Collection[Path] = (),
+) -> FeatureSet:
+    """The videos that can be opened. What is wrong with the others goes to ``problems``, raised if none can.
+
+    ``footage`` are files among the inputs that the caller reads itself.
+    """
     if layout not in (None, "TD", "DT"):
         raise InputError(f"The layout must be 'TD' or 'DT', got {layout!r}.")
-    paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-    found = sort_into_streams(find_arrays(paths, problems), problems, streams)
+    like = like or _Wanted()
     with problems.gather():
-        found = order_streams(found, streams) if found else found
-        if videos := _complete_videos(found, problems):
+        places = find_arrays(as_paths(inputs), problems, footage)
+        streams = find_streams(places, like.streams, problems)
+        streams, columns = _of_same_columns(streams, like, problems)
+        names = sorted(set.intersection(*map(set, streams.values()))) if streams else []
+        if videos := {name: tuple(arrays[name] for arrays in streams.values()) for name in names}:
             if layout == "DT" and all(part.rows_first for parts in videos.values() for part in parts):
                 raise InputError(
                     "These files say themselves that time is their first axis: leave out --layout DT."
                 )
-            layout = layout or choose_layout(videos, width, rows_fit, usual_layout)
-            if sources := _join(_of_one_width(videos, layout, width, problems), layout, problems):
-                return FeatureSet(
-                    sources, next(iter(sources.values())).width, tuple(filter(None, found)), layout
-                )
-    if not problems:
-        problems.add("No feature files were given.")
-    return None
+            layout = layout or choose_layout(videos, like.width, like.layout, rows_fit)
+            if sources := _join(_of_one_width(oriented(videos, layout), like.width, problems), problems):
+                first = next(iter(sources.values()))
+                headings = _joined_headings(columns, first)
+                return FeatureSet(sources, first.width, tuple(filter(None, streams)), layout, headings)
+    raise problems.error() if problems else InputError("No feature files were given.")
 
 
-def _complete_videos(streams: Streams, problems: Problems) -> Videos:
-    names = sorted({name for videos in streams.values() for name in videos})
-    for stream, videos in streams.items():
-        if stream and (missing := [name for name in names if name not in videos]):
-            problems.add(f"The stream {quoted(stream)} is missing for {some_names(missing)}.")
-    return {
-        name: tuple(videos[name] for videos in streams.values())
-        for name in names
-        if all(name in videos for videos in streams.values())
-    }
+def open_arrays(arrays: Mapping[str, Any], problems: Problems) -> FeatureSet:
+    """As ``open_readable``, for (T, D) arrays or tensors by the names of their videos."""
+    videos: Videos = {}
+    for name, given in arrays.items():
+        try:
+            values = as_array(given)
+        except (TypeError, ValueError):
+            values = as_array(None)
+        if values.ndim == 2 and values.size and values.dtype.kind in "fiub":
+            videos[name] = (StoredArray(Path(name), values.shape, partial(operator.getitem, values)),)
+        else:
+            problems.add(
+                f"The features of video {quoted(name)} must be real numbers of the shape (T, D), "
+                f"got {values.dtype} of the shape {values.shape}."
+            )
+    if not videos:
+        raise problems.error() if problems else InputError("No features were given.")
+    sources = _join(_of_one_width(videos, None, problems), problems)
+    return FeatureSet(sources, next(iter(sources.values())).width, (), "TD")
 
 
-def _of_one_width(videos: Videos, layout: Layout, width: int | None, problems: Problems) -> Videos:
-    found = {name: widths(parts, layout) for name, parts in videos.items()}
+def _of_same_columns(
+    streams: Streams, like: FeatureKind | _Wanted, problems: Problems
+) -> tuple[Streams, dict[str, Sequence[str]]]:
+    matched: Streams = {}
+    columns: dict[str, Sequence[str]] = {}
+    for stream, arrays in streams.items():
+        prefix = f"{stream}: " if len(like.streams or ()) > 1 else ""
+        trained = [name.removeprefix(prefix) for name in like.columns if name.startswith(prefix)]
+        width = like.width if len(streams) == 1 else None
+        matched[stream], columns[stream] = match_columns(arrays, trained, width, problems)
+    return matched, columns
+
+
+def _joined_headings(columns: dict[str, Sequence[str]], source: FeatureSource) -> tuple[str, ...]:
+    """A heading for every column, after its stream's name if there are several, or none at all."""
+    if len(columns) == 1 or not any(columns.values()):
+        return tuple(next(iter(columns.values())))
+    return tuple(
+        f"{stream}: {heading}"
+        for (stream, headings), width in zip(columns.items(), widths(source.parts), strict=True)
+        for heading in headings or range(width)
+    )
+
+
+def _of_one_width(videos: Videos, width: int | None, problems: Problems) -> Videos:
+    found = {name: widths(parts) for name, parts in videos.items()}
     usual = max(Counter(found.values()).items(), key=lambda item: (sum(item[0]) == width, item[1]))[0]
     if width is not None and sum(usual) != width:
         example = next(parts for name, parts in videos.items() if found[name] == usual)[0]
         raise InputError(
             f"The model takes features of width {width}, but these have width {sum(usual)} "
-            f"({example.path} is shaped {example.shape}). "
+            f"({example.path} is shaped {example.stored_shape}). "
             "Use the encoder and the streams that it was trained on."
         )
     if odd := [
@@ -102,19 +152,18 @@ def _of_one_width(videos: Videos, layout: Layout, width: int | None, problems: P
     return {name: parts for name, parts in videos.items() if found[name] == usual}
 
 
-def _join(videos: Videos, layout: Layout, problems: Problems) -> dict[str, FeatureSource]:
+def _join(videos: Videos, problems: Problems) -> dict[str, FeatureSource]:
     sources = {}
     trimmed, apart = [], []
     for name, parts in videos.items():
-        counts = row_counts(parts, layout)
+        counts = [part.shape[0] for part in parts]
         rows, longest = min(counts), max(counts)
         if longest - rows > max(MAX_TRIMMED_ROWS, MAX_TRIMMED_SHARE * longest):
             apart.append(f"{quoted(name)} has {rows} and {longest} rows")
             continue
         if longest > rows:
             trimmed.append(f"{quoted(name)} from {longest} to {rows} rows")
-        provenance = parts[0].provenance if len(parts) == 1 else None  # no one encoder makes joined streams
-        sources[name] = FeatureSource(name, rows, sum(widths(parts, layout)), provenance, parts, layout)
+        sources[name] = FeatureSource(name, parts)
     if apart:
         problems.add(f"Streams must have the same rate to be joined, but {some(apart)}.")
     if trimmed:

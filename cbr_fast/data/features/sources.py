@@ -1,71 +1,170 @@
-"""Features that are known by their shape and read only when asked for."""
+"""One video's features, read a range of rows at a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
-from cbr_fast.data.records import Layout, Provenance
+from cbr_fast.data.features.stored import StoredArray
+from cbr_fast.data.messages import Problems, counted, quoted, some
+from cbr_fast.data.records import FeatureRows, Layout, Provenance
 from cbr_fast.errors import InputError
 
+logger = logging.getLogger(__name__)
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns whatever a format's library raises about a damaged file, which is of any type, into our error."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
-        raise InputError(f"Cannot read features from {path}: {cause}.") from error
+ALWAYS_BRIDGED_ROWS = 2
+_VALUES_AT_ONCE = 2**22
+_FINITE = "Features must be finite in float32, but {}."
+_NO_LONG_GAP = (
+    "Only short gaps are bridged, but {}. Fill the gaps, as pandas' interpolate(limit_direction='both') "
+    "does; removing their rows would shift later times."
+)
 
 
-@dataclass(frozen=True)
-class StoredArray:
-    """One stream of one video, as its file has it."""
+class _BadValue(InputError):
+    """A fault that breaks a rule, so that one sentence can name those of many videos."""
 
-    path: Path
-    shape: tuple[int, ...]
-    load: Callable[[], np.ndarray]
-    provenance: Provenance | None = None
-    rows_first: bool = False  # the format itself says that the layout is (T, D)
-
-    def oriented_shape(self, layout: Layout) -> tuple[int, ...]:
-        return self.shape if self.rows_first or layout == "TD" else self.shape[::-1]
-
-    def read(self, layout: Layout) -> np.ndarray:
-        with reading(self.path):
-            values = np.asarray(self.load()).reshape(self.shape)
-            size = min(values.dtype.itemsize, 8) if values.dtype.kind == "f" else 4
-            values = values.astype(f"f{size}", copy=False)
-        return values if self.rows_first or layout == "TD" else values.T
+    def __str__(self) -> str:
+        rule, fault = self.args
+        return rule.format(fault)
 
 
-@dataclass(frozen=True)
+def _bounds(rows: slice, count: int) -> tuple[int, int]:
+    if not isinstance(rows, slice) or rows.step not in (None, 1):
+        raise TypeError(f"Features are read by a range of rows, as in features[10:20], got {rows!r}.")
+    start, stop, _ = rows.indices(count)
+    return start, max(start, stop)
+
+
+@dataclass(eq=False)
 class FeatureSource:
-    """The features of one video."""
+    """``source[a:b]`` reads those rows and no others, and leaves no file open.
+
+    Values come in the stored float type, or as float32, and are finite: a short run of missing values (NaN)
+    is bridged by a straight line, and anything else is an ``InputError`` that names the video and the row.
+    """
 
     name: str
-    rows: int
-    width: int
-    provenance: Provenance | None
-    parts: tuple[StoredArray, ...] = field(repr=False)
-    layout: Layout = "TD"
+    parts: tuple[StoredArray, ...] = field(repr=False)  # one for each stream
+    longest_gap: int = ALWAYS_BRIDGED_ROWS
+    _checked: bool = field(default=False, init=False, repr=False)
+
+    @property
+    def rows(self) -> int:
+        return min(part.shape[0] for part in self.parts)
+
+    @property
+    def width(self) -> int:
+        return sum(part.shape[1] for part in self.parts)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows, self.width
 
+    @property
+    def provenance(self) -> Provenance | None:
+        return self.parts[0].provenance if len(self.parts) == 1 else None  # no one encoder makes streams
+
     def __getitem__(self, rows: slice) -> np.ndarray:
-        return self.read()[rows]
+        values, bridged = self._finite(*_bounds(rows, self.rows))
+        if bridged and not self._checked:
+            _note_gaps({self.name: self.check()})
+        return values
 
     def read(self) -> np.ndarray:
-        """(rows, width) in the stored float type, or float32; a view of the file where the format allows."""
-        streams = [part.read(self.layout)[: self.rows] for part in self.parts]
+        return self[:]
+
+    def check(self) -> int:
+        """Goes through every row, and gives the number of those that had values to bridge."""
+        step = max(_VALUES_AT_ONCE // self.width, 1)
+        bridged = sum(self._finite(row, min(row + step, self.rows))[1] for row in range(0, self.rows, step))
+        self._checked = True
+        return bridged
+
+    def _joined(self, start: int, stop: int) -> np.ndarray:
+        streams = [part.read(start, stop) for part in self.parts]
         return streams[0] if len(streams) == 1 else np.concatenate(streams, axis=1)
+
+    def _finite(self, start: int, stop: int) -> tuple[np.ndarray, int]:
+        values = self._joined(start, stop) if start < stop else self._joined(0, 1)[:0]
+        if _in_float32(values).all():
+            return values, 0
+        video, missing = f"video {quoted(self.name)}", np.isnan(values)
+        # With this margin a gap shows its two ends, or that it is too long, wherever the range cuts it.
+        first = max(start - self.longest_gap, 0)
+        around = self._joined(first, min(stop + self.longest_gap, self.rows))
+        if (infinite := ~_in_float32(around) & ~np.isnan(around)).any():
+            row, column = np.argwhere(infinite)[0]
+            raise _BadValue(_FINITE, f"{video} has {around[row, column]} at row {first + row}")
+        for column in np.flatnonzero(missing.any(axis=0)):
+            gaps = start + np.flatnonzero(missing[:, column])
+            known = first + np.flatnonzero(~np.isnan(around[:, column]))
+            ends = np.concatenate([[first - 1], known, [first + len(around)]])
+            too_long = np.diff(ends)[np.searchsorted(known, gaps)] - 1 > self.longest_gap
+            if too_long.any() or not len(known):
+                place = f"row {gaps[too_long.argmax()]}, column {column}"
+                length = f"over {self.longest_gap}" if too_long.any() else "all its"
+                raise _BadValue(_NO_LONG_GAP, f"{video} has nan at {place}, in a gap of {length} rows")
+            values[gaps - start, column] = np.interp(gaps, known, around[known - first, column])
+        return values, int(missing.any(axis=1).sum())
+
+
+def _in_float32(values: np.ndarray) -> np.ndarray:
+    return np.abs(values) <= np.finfo(np.float32).max if values.dtype == np.float64 else np.isfinite(values)
+
+
+def check_values(sources: Collection[FeatureSource], problems: Problems) -> None:
+    """Finds now whatever reading the rows would raise later."""
+    bridged, faults = {}, defaultdict(list)
+    for source in tqdm(sources, "checking", unit="video", disable=None, leave=False, delay=1):
+        with problems.gather():
+            try:
+                bridged[source.name] = source.check()
+            except _BadValue as error:
+                faults[error.args[0]].append(error.args[1])
+    for rule, broken in faults.items():
+        problems.add(rule.format(some(broken, 20)))
+    _note_gaps(bridged)
+
+
+def _note_gaps(bridged_rows: dict[str, int]) -> None:
+    if videos := [f"{count} in {quoted(name)}" for name, count in bridged_rows.items() if count]:
+        total = counted(sum(bridged_rows.values()), "row")
+        logger.warning("Bridged the missing values of %s from their neighbours: %s.", total, some(videos))
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """Features at another rate: rows are averaged to make fewer, and interpolated to make more."""
+
+    source: FeatureRows
+    ratio: float  # rows of the source in one row
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(round(self.source.shape[0] / self.ratio), 1), self.source.shape[1]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop = _bounds(rows, self.shape[0])
+        values = np.empty((stop - start, self.shape[1]), np.float32)
+        step = max(int(_VALUES_AT_ONCE / self.shape[1] / max(self.ratio, 1)), 1)
+        for first in range(start, stop, step):
+            values[first - start :][:step] = self._means(np.arange(first, min(first + step, stop)))
+        return values
+
+    def _means(self, rows: np.ndarray) -> np.ndarray:
+        # The mean over a span of one source row is the straight line between its two neighbours.
+        span, count = max(self.ratio, 1), self.source.shape[0]
+        bounds = ((rows + 0.5) * self.ratio + np.array([[-span / 2], [span / 2]])).clip(0, count)
+        inside = np.minimum(bounds.astype(np.int64), count - 1)
+        first = int(inside[0, 0])
+        values = self.source[first : int(inside[1, -1]) + 1]
+        sums = np.cumsum(values, axis=0, dtype=np.float64)
+        before, after = sums[inside - first] - values[inside - first] * (inside + 1 - bounds)[..., None]
+        return (after - before) / (bounds[1] - bounds[0])[:, None]
 
 
 @dataclass(frozen=True)
@@ -74,3 +173,4 @@ class FeatureSet:
     width: int
     streams: tuple[str, ...]  # in the order in which they are joined; empty if the files name none
     layout: Layout
+    columns: tuple[str, ...] = ()

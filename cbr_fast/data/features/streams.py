@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cbr_fast.data.features.discovery import STREAM_WORDS, Named
-from cbr_fast.data.features.sources import StoredArray
+from cbr_fast.data.features.stored import StoredArray
 from cbr_fast.data.messages import Problems, quoted, some_names
+from cbr_fast.data.subsets import SUBSET_WORDS
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -18,57 +19,96 @@ Streams = dict[str, dict[str, StoredArray]]  # stream -> video -> array; a strea
 _SUFFIXED = re.compile(rf"(.+)[-_.]({'|'.join(STREAM_WORDS)})", re.IGNORECASE | re.DOTALL)
 
 
-def sort_into_streams(places: dict[Path, Named], problems: Problems, wanted: Sequence[str] | None) -> Streams:
+def find_streams(places: dict[Path, Named], wanted: Sequence[str] | None, problems: Problems) -> Streams:
+    """The streams to join, in order. ``wanted`` are the model's, or None if there is no model."""
+    if not any(places.values()):
+        return {}
+    streams = _sort_into_streams(places, wanted, problems)
+    names = sorted({name for videos in streams.values() for name in videos})
+    streams = _as_the_models(streams, wanted) if wanted else _in_usual_order(streams)
+    for stream, videos in streams.items():
+        if missing := [name for name in names if name not in videos]:
+            problems.add(f"The stream {quoted(stream)} is missing for {some_names(missing)}.")
+    return streams
+
+
+def _sort_into_streams(
+    places: dict[Path, Named], wanted: Sequence[str] | None, problems: Problems
+) -> Streams:
     """A stream is named by the end of each video's name, or else by the place that holds it."""
     names = {name for arrays in places.values() for name, _ in arrays}
     suffixed = {name: (match[1], match[2].lower()) for name in names if (match := _SUFFIXED.fullmatch(name))}
-    if len({video for video, _ in suffixed.values()}) == len(suffixed):
+    extracted = any(array.provenance for arrays in places.values() for _, array in arrays)
+    if len({video for video, _ in suffixed.values()}) == len(suffixed) and (extracted or not wanted):
         # No video has two streams, so "tree_pose" or "river_flow" may be just a name.
-        words = {stream for _, stream in suffixed.values()}
-        expected = words <= {"rgb", "flow"} if wanted is None else bool(wanted)
-        extracted = any(array.provenance for arrays in places.values() for _, array in arrays)
-        if extracted or not expected or len(suffixed) < len(names):
+        usual = {stream for _, stream in suffixed.values()} <= {"rgb", "flow"}
+        if extracted or wanted is not None or not usual or len(suffixed) < len(names):
             suffixed = {}
-    repeated = sum(len({name for name, _ in arrays}) for arrays in places.values()) > len(names)
-    place_names = _name_places(list(places)) if repeated and not suffixed else {}
+    if sum(len({name for name, _ in arrays}) for arrays in places.values()) > len(names):
+        place_names = {} if suffixed else _name_places(list(places))
+    else:
+        place_names = {} if extracted else _words_of_places(list(places))
+        if not wanted and (suffixed or "" in place_names.values()):
+            place_names = {}
     streams: Streams = {}
     for place, arrays in places.items():
         for name, array in arrays:
-            video, stream = suffixed.get(name, (name, place_names.get(place, "")))
+            said = place_names.get(place) or (_stream_word(name) if wanted and not extracted else "")
+            video, stream = suffixed.get(name, (name, said))
             earlier = streams.setdefault(stream, {}).setdefault(video, array)
             if earlier is not array:
                 problems.add(f"Video {quoted(video)} has features in both {earlier.path} and {array.path}.")
     return streams
 
 
+def _stream_word(text: str) -> str:
+    words = set(STREAM_WORDS).intersection(re.findall("[a-z]+", text.lower()))
+    return words.pop() if len(words) == 1 else ""
+
+
+def _words_of_places(places: list[Path]) -> dict[Path, str]:
+    """The stream that each place's own name gives, such as "flow" for ``i3d_flow`` and ``i3d_flow/test``."""
+    common = Path(os.path.commonpath(places))
+    top = common.parent if common.name.casefold() in SUBSET_WORDS else common
+    return {place: _stream_word(str(place.relative_to(top.parent))) for place in places}
+
+
 def _name_places(places: list[Path]) -> dict[Path, str]:
     """Names that survive a move: "rgb" for ``i3d_rgb/val``, else the path below the common folder."""
-    common = os.path.commonpath(places)
+    common = Path(os.path.commonpath(places))
+    if common in places:  # a folder within another holds copies, not a second stream
+        return {}
     paths = {place: place.relative_to(common).as_posix() for place in places}
-    names = {}
-    for place, path in paths.items():
-        words = set(STREAM_WORDS).intersection(re.findall("[a-z]+", path.lower()))
-        names[place] = words.pop() if len(words) == 1 else path
+    names = {place: _stream_word(path) or path for place, path in paths.items()}
     return names if len(set(names.values())) > 1 else paths  # two kinds of RGB features, say
 
 
-def order_streams(streams: Streams, wanted: Sequence[str] | None) -> Streams:
-    if wanted and list(streams) == [""]:
-        if len(wanted) > 1:
-            logger.info("Taking these features as already joined, in the order %s.", some_names(wanted))
+def _as_the_models(streams: Streams, wanted: Sequence[str]) -> Streams:
+    if len(wanted) == 1 and "" in streams:
+        unnamed = streams.pop("")
+        logger.info(
+            "The names of %s say no stream, so they are taken as the model's %s.",
+            some_names(unnamed, 3),
+            quoted(wanted[0]),
+        )
+        streams[wanted[0]] = unnamed | streams.get(wanted[0], {})
+    if list(streams) == [""]:
+        logger.info("Taking these features as already joined, in the order %s.", some_names(wanted))
         return streams
-    if wanted and len(wanted) == len(streams) and streams.keys().isdisjoint([*wanted, *STREAM_WORDS]):
+    if len(wanted) == len(streams) and streams.keys().isdisjoint([*wanted, *STREAM_WORDS]):
         logger.info(
             "Taking %s as the model's streams %s, in that order.", some_names(streams), some_names(wanted)
         )
-        return streams
-    if wanted:
-        if not streams.keys() >= set(wanted):
-            raise InputError(
-                f"The model was trained on the streams {some_names(wanted)}, but these features have "
-                f"{some_names(streams)}. Name the folders, or the ends of the files' names, as in training."
-            )
-        return {stream: streams[stream] for stream in wanted}
+        return dict(zip(wanted, streams.values(), strict=True))
+    if not streams.keys() >= set(wanted):
+        raise InputError(
+            f"The model was trained on the streams {some_names(wanted)}, but these features have "
+            f"{some_names(streams)}. Name the folders, or the ends of the files' names, as in training."
+        )
+    return {stream: streams[stream] for stream in wanted}
+
+
+def _in_usual_order(streams: Streams) -> Streams:
     order = sorted(streams, key=STREAM_WORDS.index) if streams.keys() <= set(STREAM_WORDS) else list(streams)
     if len(order) > 1:
         logger.info("Joining the streams %s, in that order.", some_names(order))

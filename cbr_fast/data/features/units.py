@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cbr_fast.data.features.binary import list_npy
-from cbr_fast.data.features.sources import StoredArray, reading
+from cbr_fast.data.features.stored import Index, StoredArray, reading
 from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 
@@ -31,12 +31,13 @@ def join_units(video: str, units: list[tuple[int, int, Path]]) -> StoredArray:
                 f"{expected}, found {path}."
             )
     files = [path for _, _, path in units]
-    return StoredArray(first, (len(files), len(_vector(first))), partial(_stack, files), rows_first=True)
+    width = len(_vector(first))
+    return StoredArray(first, (len(files), width), partial(_stack, files, width), rows_first=True)
 
 
 def _vector(path: Path) -> np.ndarray:
     with reading(path):
-        vector = np.array(list_npy(path)[""].load(), copy=True).squeeze()
+        vector = np.array(list_npy(path)[""].take(()), copy=True).squeeze()
     if vector.ndim != 1 or not len(vector):
         raise InputError(
             f"{path} is named as one unit, but has the shape {vector.shape} instead of a vector's."
@@ -44,11 +45,11 @@ def _vector(path: Path) -> np.ndarray:
     return vector
 
 
-def _stack(files: list[Path]) -> np.ndarray:
-    vectors = [_vector(path) for path in files]
-    for path, vector in zip(files, vectors, strict=True):
-        if len(vector) != len(vectors[0]):
-            raise InputError(
-                f"{path} has {len(vector)} values, where the video's first unit has {len(vectors[0])}."
-            )
-    return np.stack(vectors)
+def _stack(files: list[Path], width: int, index: Index) -> np.ndarray:
+    rows = index[0]
+    assert isinstance(rows, slice)
+    vectors = {path: _vector(path) for path in files[rows]}
+    for path, vector in vectors.items():
+        if len(vector) != width:
+            raise InputError(f"{path} has {len(vector)} values, where the video's first unit has {width}.")
+    return np.stack(list(vectors.values()))

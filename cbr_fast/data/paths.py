@@ -1,0 +1,27 @@
+"""The paths that users give, and the files under them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+Paths = str | Path | Iterable[str | Path]
+
+
+def as_paths(given: Paths) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """The folder's entries in order of name, without hidden ones such as macOS's ``._clip.npy``."""
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """The files at any depth. Links to folders are followed, unless they lead back to one ``above``."""
+    if (real := folder.resolve()) in above:
+        return []
+    files = []
+    for entry in visible_entries(folder):
+        files += visible_files(entry, (*above, real)) if entry.is_dir() else [entry]
+    return files

@@ -1,0 +1,198 @@
+"""Gives opened features their clocks, and holds them to one kind. Training and detection both come here."""
+
+import logging
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from cbr_fast.data.features.sources import ALWAYS_BRIDGED_ROWS, FeatureSet, FeatureSource, Resampled
+from cbr_fast.data.fit import Fit, check_fit
+from cbr_fast.data.messages import Problems, counted, quoted, some_names
+from cbr_fast.data.records import Annotations, FeatureKind, Recording, VideoAnnotations
+from cbr_fast.data.timebase import TimeBase, Timing
+from cbr_fast.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+TIMING_FLAGS = "--rate or --stride"
+BRIDGED_SECONDS = 1.0
+_SAME_RATE = 0.01  # 29.97 and 30 rows a second are not worth resampling
+
+
+class Resolved(NamedTuple):
+    recordings: list[Recording]
+    kind: FeatureKind
+    sources: dict[str, FeatureSource]  # of the recordings, before any resampling
+
+
+def resolve(
+    features: FeatureSet,
+    truth: Annotations | None,
+    timing: Timing | None,
+    fps: float | None,
+    like: FeatureKind | None,
+    problems: Problems,
+    timing_name: str = TIMING_FLAGS,
+) -> Resolved:
+    """Each video's recording, and the kind that they share. One video's faults go to ``problems``.
+
+    Args:
+        features: under the names that ``truth`` has for them.
+        like: a model's kind of features, to whose rate the rows are resampled.
+        timing_name: what the user calls the timing.
+    """
+    mixed = Problems()
+    with mixed.gather():
+        encoder = _shared_encoder(features.videos, like)
+    with mixed.gather():
+        shared = like.timing if like else _shared_timing(features.videos, timing)
+    mixed.raise_any()
+
+    recordings, sources, fits, assumed_steps = [], {}, [], []
+    for name, source in features.videos.items():
+        known = truth.videos[name] if truth else None
+        extracted = any(part.provenance for part in source.parts)
+        if like is None:
+            own = shared.at_fps(shared.fps or (known and known.fps) or fps)
+        elif extracted:
+            own = _shared_timing({name: source}, timing)
+        else:
+            own = _timing_for_model(source, known, timing, fps, shared)
+        time_base = own.time_base()
+        if timing is None and not extracted:
+            assumed_steps.append(time_base.step)
+        with problems.gather():
+            source = sources[name] = _on_clock(source, time_base)
+            if known:
+                timed = any(part.clock and part.clock.tick_seconds for part in source.parts)
+                fits.append(Fit(name, source.rows, time_base, known, extracted or timed))
+            stated = (known and known.duration) or (source.provenance and source.provenance.duration)
+            recording = Recording(name, source, time_base, stated or time_base.duration(source.rows))
+            # A model that counts frames takes its own stride as it is, at any frame rate.
+            if like and (extracted or own.stride is None or own.stride != shared.stride):
+                recording = at_models_rate(recording, shared, own.fps)
+            recordings.append(recording)
+    check_fit(fits, timing or shared, timing_name)
+    _note_clocks(recordings, sources, assumed_steps, shared)
+
+    if like is None:
+        kind = FeatureKind(features.width, shared, features.streams, features.columns, encoder)
+    elif timing and timing.rate and not (shared.rate or shared.fps):  # these rows could not be resampled
+        kind = replace(like, timing=timing)
+    else:
+        kind = like
+    return Resolved(recordings, replace(kind, layout=features.layout), sources)
+
+
+def at_models_rate(recording: Recording, trained: Timing, fps: float | None) -> Recording:
+    """Resamples the rows, unless the model counts frames at a rate that neither it nor ``fps`` gives."""
+    if not (trained.rate or trained.fps or fps):
+        return recording
+    step, own = trained.time_base(fps).step, recording.time_base
+    if math.isclose(step, own.step, rel_tol=_SAME_RATE):
+        return recording
+    rows = Resampled(recording.features, step / own.step)
+    return replace(recording, features=rows, time_base=TimeBase(step, own.offset))
+
+
+def _on_clock(source: FeatureSource, time_base: TimeBase) -> FeatureSource:
+    """Puts the rows of tables where their time columns say, and sets how long a gap may be."""
+    longest_gap = max(ALWAYS_BRIDGED_ROWS, round(min(BRIDGED_SECONDS / time_base.step, source.rows)))
+    parts = list(source.parts)
+    for stream, part in enumerate(parts):
+        if part.clock:
+            order = part.clock.row_order(part.path, time_base.step, longest_gap)
+            parts[stream] = replace(part, row_order=order)
+    return FeatureSource(source.name, tuple(parts), longest_gap)
+
+
+def _note_clocks(
+    recordings: list[Recording],
+    sources: dict[str, FeatureSource],
+    assumed_steps: list[float],
+    trained: Timing,
+) -> None:
+    if assumed_steps:
+        rates = dict.fromkeys(f"{1 / step:.4g}" for step in (max(assumed_steps), min(assumed_steps)))
+        logger.info("Assuming %s rows a second; --rate or --stride gives another.", " to ".join(rates))
+    if count := sum(isinstance(recording.features, Resampled) for recording in recordings):
+        logger.info("Resampling the rows of %s to the model's %s.", counted(count, "video"), trained.flags())
+    if late := [name for name, s in sources.items() if any(p.clock and p.clock.starts_late for p in s.parts)]:
+        logger.warning(
+            "The time or frame column of %s does not start at 0. Times count from the first row.",
+            some_names(late, 3),
+        )
+
+
+def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None) -> dict[str, Any] | None:
+    """The encoder of all the features, if they have one. Those of different encoders are never mixed."""
+    first: dict[int, tuple[str, dict[str, Any]]] = {}  # by stream
+    cure = "Extract them all again with one encoder and one release."
+    if like and like.encoder:
+        first[0] = "the model's training set", like.encoder
+        cure = "Detect in the videos themselves, which are encoded as in training, or train a model on these."
+    for name, source in sources.items():
+        for stream, made in enumerate(part.provenance for part in source.parts):
+            if made is None:
+                continue
+            other, encoder = first.setdefault(stream, (quoted(name), made.encoder))
+            if made.encoder != encoder:
+                raise InputError(
+                    f"{quoted(name)} was extracted with another encoder than {other}: "
+                    f"{_differences(made.encoder, encoder)}. {cure}"
+                )
+    return first[0][1] if all(source.provenance for source in sources.values()) else None
+
+
+def _differences(own: dict[str, Any], other: dict[str, Any]) -> str:
+    def shown(spec: dict[str, Any], key: str) -> str:
+        return quoted(spec[key]) if key in spec else "not set"
+
+    keys = [key for key in own | other if key not in own.keys() & other or own[key] != other[key]]
+    return "; ".join(f"its {quoted(key)} is {shown(own, key)}, against {shown(other, key)}" for key in keys)
+
+
+def _shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> Timing:
+    stored = {
+        name: part.provenance.timing for name, s in sources.items() for part in s.parts if part.provenance
+    }
+    if given is None and len(stored) < len(sources):
+        raise InputError(
+            "The features do not say how far apart their rows are. Give --rate (rows a second), "
+            "or --stride (frames between rows) with --window and --fps as needed."
+        )
+    timing = given or next(iter(stored.values()))
+    for name, own in stored.items():
+        if own != timing and not _same_clock(own, timing):
+            fix = "Leave out --rate and --stride." if given else "Extract them all with the same settings."
+            raise InputError(f"{quoted(name)} was extracted with {own.flags()}, not {timing.flags()}. {fix}")
+    return timing
+
+
+def _same_clock(first: Timing, second: Timing) -> bool:
+    if not all(timing.rate or timing.fps for timing in (first, second)):
+        return False
+    a, b = first.time_base(), second.time_base()
+    return math.isclose(a.step, b.step, rel_tol=1e-6) and math.isclose(a.offset, b.offset, abs_tol=1e-6)
+
+
+def _timing_for_model(
+    source: FeatureSource,
+    known: VideoAnnotations | None,
+    given: Timing | None,
+    fps: float | None,
+    trained: Timing,
+) -> Timing:
+    """What was typed comes first, then the annotations, then the model."""
+    timing = given or trained
+    if timing.stride is None:
+        return timing
+    same_stride = timing.stride == trained.stride
+    timing = replace(timing, window=timing.window or (trained.window if same_stride else None))
+    if typed := fps or (given.fps if given else None):
+        return timing.at_fps(typed)
+    options = [timing.at_fps(rate) for rate in (known.fps if known else None, trained.fps) if rate]
+    if len(options) < 2 or known is None or (duration := known.duration) is None:
+        return options[0] if options else timing
+    # Features are often made at one fixed rate whatever the video's own, which the number of rows shows.
+    return min(options, key=lambda option: abs(option.time_base().duration(source.rows) - duration))

@@ -1,0 +1,75 @@
+"""Subsets of the annotations: which field marks them, and which one is used."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from cbr_fast.data.messages import quoted, some_names
+from cbr_fast.data.records import Annotations
+from cbr_fast.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_TRAINING = ("train", "training")
+SUBSET_WORDS = frozenset({*_TRAINING, "val", "valid", "validation", "dev", "eval", "test", "testing"})
+_SUBSET_FIELDS = ("subset", "split", "set", "partition", "fold")
+
+
+def subset_field(fields: Mapping[str, Collection[str]]) -> str | None:
+    """The field that holds only words such as train and test, or else has a name such as partition."""
+    by_value = [name for name, values in fields.items() if {v.casefold() for v in values} <= SUBSET_WORDS]
+    by_name = [name for word in _SUBSET_FIELDS for name in fields if name.casefold() == word]
+    if len(by_value) > 1:
+        raise InputError(
+            f"Each of {some_names(by_value)} could be the subset. Rename the right one 'subset'."
+        )
+    return next(iter(by_value + by_name), None)
+
+
+def subset_names(annotations: Annotations) -> list[str]:
+    subsets = (video.subset for video in annotations.videos.values())
+    return sorted({subset.casefold(): subset for subset in subsets if subset is not None}.values())
+
+
+def select_videos(annotations: Annotations, names: Collection[str]) -> Annotations:
+    chosen = {name: annotations.videos[name] for name in names}
+    others = annotations.other_videos | (annotations.videos.keys() - chosen)
+    return replace(annotations, videos=chosen, other_videos=frozenset(others))
+
+
+def select_subset(annotations: Annotations, name: str) -> Annotations:
+    """The videos of one subset, in any letter case, or "all". ``classes`` still covers every video."""
+    present = subset_names(annotations)
+    named = {subset.casefold() for subset in present}
+    if name.casefold() == "all" and "all" not in named:
+        return annotations
+    if not present:
+        logger.warning("The annotated set has no subsets, so all of it is used.")
+        return annotations
+    # Where only the held-out videos are marked, the others are the training set.
+    blank = "train" if named.isdisjoint(_TRAINING) else ""
+    subsets = {video: (known.subset or blank).casefold() for video, known in annotations.videos.items()}
+    if name.casefold() not in subsets.values():
+        raise InputError(f"The annotated set has no subset {quoted(name)}; it has {some_names(present, 20)}.")
+    if unplaced := [video for video, subset in subsets.items() if not subset]:
+        logger.warning("Left out, as they are in no subset: %s.", some_names(unplaced))
+    return select_videos(
+        annotations, [video for video, subset in subsets.items() if subset == name.casefold()]
+    )
+
+
+def training_subset(annotations: Annotations) -> Annotations:
+    """What to train on when no subset is asked for. Held-out videos are trained on only on request."""
+    present = subset_names(annotations)
+    unmarked = any(video.subset is None for video in annotations.videos.values())
+    if len(present) + unmarked < 2:
+        return annotations
+    named = [name for name in present if name.casefold() in _TRAINING]
+    if not named and not unmarked:
+        raise InputError(
+            f"The annotations have the subsets {some_names(present)}. Pick the one to train on "
+            "with --subset, or give --subset all."
+        )
+    chosen = min(named, key=len, default="train")
+    logger.info("Training on the subset %s; --subset picks another.", quoted(chosen))
+    return select_subset(annotations, chosen)

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+
+from cbr_fast.data import Timing, load_dataset, open_features
+from cbr_fast.errors import InputError
+
+ROWS = np.random.default_rng(0).standard_normal((60, 3)).round(3)
+FRAMES = np.arange(60)
+
+
+def table(header="x,y,z", rows=ROWS, before=None, after=None):
+    cells = [[*map(str, row)] for row in rows.tolist()]
+    for index, row in enumerate(cells):
+        row[:0] = [] if before is None else [str(before[index])]
+        row += [] if after is None else [str(after[index])]
+    return "\n".join([header] * bool(header) + [",".join(row).replace("nan", "") for row in cells]) + "\n"
+
+
+@pytest.fixture
+def load(tmp_path, write):
+    def load(*tables, rate=10, like=None):
+        files = [write(f"f/{name}.csv", text) for name, text in zip("ab", tables, strict=False)]
+        labels = write("l.csv", "video,start,end,label\na,1,2,rear\nb,1,2,rear\n")
+        return load_dataset(files, labels, Timing(rate=rate), like=like)
+
+    return load
+
+
+SAVED_FORMS = {
+    "plain": table(),
+    "title": "Cage 4,,\n,,\n" + table(),
+    "units": table("x,y,z\ng,g,g"),
+    "comment mark": table("# x,y,z"),
+    "decimal commas": table().replace(",", ";").replace(".", ","),
+    "doubled returns": table().replace("\n", "\r\r\n"),
+    "trailing empties": table().replace("\n", ",\n") + ",,,\n\n",
+    "elapsed": table("seconds_elapsed,x,y,z", before=FRAMES / 10),
+    "time last": table("x,y,z,Time (s)", after=FRAMES / 10),
+    "milliseconds": table("t,x,y,z", before=FRAMES * 100),
+    "epoch nanoseconds": table("time,x,y,z", before=FRAMES * 10**8 + 17 * 10**17),
+    "jitter": table("time,x,y,z", before=FRAMES / 10 + 0.02 * np.sin(FRAMES * 2)),
+    "whole seconds": table("time,x,y,z", before=(FRAMES + 4) // 10 + 1_700_000_000),
+    "iso over midnight": table("Zeit,x,y,z", before=np.datetime64("2024-01-01T23:59:58.000") + FRAMES * 100),
+    "frame id": table("x,y,z,frame_id", after=FRAMES + 1),
+    "pandas' index": table(",x,y,z", before=FRAMES),
+    "unknown clock": table("x,y,z,horloge", after=FRAMES / 10 + 1.7e9),
+    "label": table("x,y,z,label", after=FRAMES // 30),
+    "label id": table("activityID,x,y,z", before=FRAMES // 30),
+    "text": table("x,y,z,remark", after=["still", '"fast, far"'] * 30),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_only_the_measurements_become_features(load, form):
+    dataset = load(SAVED_FORMS[form])
+    assert dataset.kind.columns == ("x", "y", "z")
+    np.testing.assert_allclose(dataset.videos[0].features[:], ROWS, atol=1e-6)
+
+
+def test_a_counter_needs_no_heading(load):
+    np.testing.assert_allclose(load(table("", before=FRAMES)).videos[0].features[:], ROWS, atol=1e-6)
+
+
+def test_a_steady_walk_in_one_video_is_no_clock(load):
+    walk = np.c_[FRAMES * 2.5, ROWS[:, 1:]]
+    kind = load(table(rows=walk), table()).kind
+    assert kind.columns == ("x", "y", "z")
+    assert load(table(rows=walk), like=kind).videos[0].features[1:2][0, 0] == 2.5
+
+
+def test_deeplabcut(write):
+    header = "scorer,DLC,DLC,DLC\nbodyparts,nose,nose,nose\ncoords,x,y,likelihood"
+    path = write("aDLC_resnet50_demoshuffle1_1000.csv", table(header, before=FRAMES))
+    dataset = load_dataset(path, write("l.csv", "a,1,2,rear\n"), Timing(rate=10))
+    assert dataset.kind.columns == ("nose x", "nose y", "nose likelihood")
+    np.testing.assert_allclose(dataset.videos[0].features[:], ROWS, atol=1e-6)
+
+
+@pytest.mark.parametrize("text", ["0,1\n0.5,2\n3,4\n", "0,1\n1,0\n0,1\n", "0,1,2\n2,1,0\n1,1,1\n0,0,0\n"])
+def test_a_first_row_of_small_numbers_is_kept(write, text):
+    assert open_features(write("a.csv", text)).videos["a"].rows == text.count("\n")
+
+
+def test_columns_are_matched_by_heading(load):
+    reordered = table("Y,x,z", ROWS[:, [1, 0, 2]])
+    both = load(table(), reordered)
+    held_to = load(table("Y,x,z,extra", ROWS[:, [1, 0, 2, 0]]), like=both.kind)
+    for video in (both.videos[1], held_to.videos[0]):
+        np.testing.assert_allclose(video.features[:], ROWS, atol=1e-6)
+    with pytest.raises(InputError, match=r"b\.csv lacks 'z' and has 'w'"):
+        load(table(), table("x,y,w"))
+    with pytest.raises(InputError, match=r"model was trained on.*lacks 'z'"):
+        load(table("x,y,w"), like=both.kind)
+
+
+def test_each_stream_has_its_own_headings(write):
+    def load(second, like=None):
+        files = [write("wrist/a.csv", table()), write("hip/a.csv", second)]
+        return load_dataset(files, write("l.csv", "a,1,2,rear\n"), Timing(rate=10), like=like)
+
+    kind = load(table()).kind
+    assert kind.columns[2:4] == ("wrist: z", "hip: x")
+    found = load(table("z,y,x", ROWS[:, ::-1]), kind).videos[0].features[:]
+    np.testing.assert_allclose(found, np.c_[ROWS, ROWS], atol=1e-6)
+
+
+def with_gap(form, first, count):
+    kept = (first > FRAMES) | (first + count <= FRAMES)
+    emptied = np.where(kept[:, None], ROWS, np.nan)
+    return {
+        "empty rows": table(rows=emptied),
+        "no header": table("", emptied),
+        "empty cells": table(rows=np.c_[ROWS[:, :2], emptied[:, 2]]),
+        "empty times": table("time,x,y,z", emptied, np.where(kept, FRAMES / 10, np.nan)),
+        "skipped times": table("time,x,y,z", ROWS[kept], FRAMES[kept] / 10),
+        "skipped frames": table("frame,x,y,z", ROWS[kept], FRAMES[kept]),
+    }[form]
+
+
+@pytest.mark.parametrize(
+    "form", ["empty rows", "no header", "empty cells", "empty times", "skipped times", "skipped frames"]
+)
+def test_gaps_keep_their_time(load, caplog, form):
+    found = load(with_gap(form, 20, 10)).videos[0].features[:]
+    np.testing.assert_allclose(found[30:], ROWS[30:], atol=1e-6)
+    np.testing.assert_allclose(found[19:31, 2], np.linspace(ROWS[19, 2], ROWS[30, 2], 12), atol=1e-6)
+    assert caplog.text.count("Bridged the missing values of 10 rows") == 1
+    with pytest.raises(InputError, match=r"over 10 rows.*Fill"):
+        load(with_gap(form, 20, 11))
+
+
+@pytest.mark.parametrize("form", ["empty rows", "no header", "empty times"])
+def test_a_gap_at_the_start_keeps_its_time(load, form):
+    np.testing.assert_allclose(load(with_gap(form, 0, 3)).videos[0].features[3:], ROWS[3:], atol=1e-6)
+
+
+def test_a_clock_that_drifts_still_places_its_rows(load):
+    times = np.arange(3000) / 10.2
+    found = load(table("time,x", np.sin(times)[:, None].round(4), times)).videos[0].features[:]
+    np.testing.assert_allclose(found[:, 0], np.sin(np.arange(2941) / 10), atol=0.06)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table("time,x,y,z", before=FRAMES / 25), "25 rows a second, not 10.*--rate 25"),
+        (table("time,x,y,z", before=FRAMES % 30 / 10), "goes from 2.9 to 0"),
+        (table("frame,x,y,z", before=FRAMES // 2), "one row for each moment"),
+        (table().replace("\n", "\n\n"), "line 4 is blank"),
+        (table() + "1,2\n", "line 62: 2 values"),
+        (table() + "1,2,3,4\n", "line 62: 4 values"),
+        ("#DIV/0!,0.5,0.5\n" + table(""), "line 1.*DIV"),
+        (SAVED_FORMS["iso over midnight"] + "Total,1,2,3\n", "line 62.*Total"),
+        (table("x,y,z,Rear", after=FRAMES // 30), "'Rear' has a class's name"),
+        (table("time,label", (FRAMES // 30)[:, None], FRAMES / 10), "no column of features"),
+    ],
+    ids=range(10),
+)
+def test_a_table_that_could_be_misread_is_refused(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)
