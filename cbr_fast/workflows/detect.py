@@ -12,6 +12,7 @@ from cbr_fast.data import (
     Layout,
     Results,
     Timing,
+    as_paths,
     check_results_path,
     read_annotations,
     write_results,
@@ -55,7 +56,7 @@ def detect(
         settings: changes to the cascade steps and thresholds.
         module: the encoder, if the model was trained on features from your own.
     """
-    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    paths = as_paths(inputs)
     if subset is not None and annotations is None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
     if out is not None:
@@ -68,7 +69,9 @@ def detect(
         else read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
     )
     problems = Problems()
-    sources = find_inputs(paths, detector, truth, timing, fps, layout, module, problems)
+    sources = find_inputs(
+        paths, detector.kind, detector.network.mean.device, truth, timing, fps, layout, module, problems
+    )
 
     outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
     if outcomes is None:
@@ -111,7 +114,8 @@ def _detect_each(detector: Detector, sources: list[Input], proposals: bool) -> l
             tqdm(sources, "detecting", unit="video", leave=False, disable=None if is_first_rank() else True)
         ):
             try:
-                yield source.read()
+                found = source.read()
+                yield Video(found.features[:], found.time_base, found.duration, found.name)
             except InputError as error:
                 failures[index] = str(error)
 

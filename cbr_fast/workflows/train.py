@@ -8,8 +8,16 @@ from typing import Any
 
 import torch
 
-from cbr_fast.data import Annotations, Dataset, Layout, Timing, load_dataset, read_annotations
-from cbr_fast.data.annotations import subset_names
+from cbr_fast.data import (
+    Dataset,
+    Layout,
+    Timing,
+    as_paths,
+    load_dataset,
+    read_annotations,
+    select_subset,
+    training_subset,
+)
 from cbr_fast.data.messages import some_names
 from cbr_fast.errors import InputError
 from cbr_fast.metrics import average_recall, mean_average_precision
@@ -48,14 +56,13 @@ def train(
         proposals: merge all classes into one.
     """
     chosen, device, out = named_recipe(recipe, settings), detector_device(device), Path(out)
-    check_output(out, [annotations, *([features] if isinstance(features, str | Path) else features)])
-    load = partial(load_dataset, features, annotations, timing, fps=fps)
-    if subset is None:
-        subset = _training_subset(read_annotations(annotations, fps=fps or (timing.fps if timing else None)))
-    dataset = load(subset=subset, layout=layout)
+    check_output(out, [annotations, *as_paths(features)])
+    truth = read_annotations(annotations, fps=fps or (timing.fps if timing else None))
+    trained_on = training_subset(truth) if subset is None else select_subset(truth, subset)
+    dataset = load_dataset(features, trained_on, timing, layout=layout, fps=fps)
     validate = None
     if val_subset is not None:
-        held_out = load(subset=val_subset, layout=dataset.kind.layout)
+        held_out = load_dataset(features, truth, timing, subset=val_subset, fps=fps, like=dataset.kind)
         if shared := sorted(held_out.annotations.videos.keys() & dataset.annotations.videos):
             raise InputError(
                 f"--val-subset must name videos that are not trained on, but {some_names(shared, 3)} "
@@ -64,22 +71,6 @@ def train(
         validate = partial(_score, held_out, proposals)
     out.parent.mkdir(parents=True, exist_ok=True)
     return fit(dataset, chosen, proposals=proposals, seed=seed, device=device, out=out, validate=validate)
-
-
-def _training_subset(annotations: Annotations) -> str | None:
-    """Held-out videos are trained on only on request."""
-    present = subset_names(annotations)
-    if len({video.subset and video.subset.casefold() for video in annotations.videos.values()}) < 2:
-        return None
-    by_key = {name.casefold(): name for name in present}
-    unmarked = "train" if any(video.subset is None for video in annotations.videos.values()) else None
-    if chosen := by_key.get("train") or by_key.get("training") or unmarked:
-        logger.info("Training on the subset %s; --subset picks another.", some_names([chosen]))
-        return chosen
-    raise InputError(
-        f"The annotations have the subsets {some_names(present)}. Pick the one to train on with --subset, "
-        "or give --subset all."
-    )
 
 
 def _score(dataset: Dataset, proposals: bool, detector: Detector) -> str:
