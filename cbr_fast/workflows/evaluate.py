@@ -34,7 +34,7 @@ def evaluate(
     fps: float | None = None,
 ) -> DetectionScore | ProposalScore:
     """Gives mAP, or with ``proposals`` class-blind recall. ``fps`` is for annotations that count frames."""
-    truth = read_annotations(Path(annotations), subset, fps=fps)
+    truth = read_annotations(Path(annotations), subset, fps=fps, whole_frames=True)
     found = read_results(Path(results), truth)
     if proposals:
         thresholds = PROPOSAL_THRESHOLDS if thresholds is None else tuple(thresholds)

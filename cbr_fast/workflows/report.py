@@ -39,7 +39,7 @@ def report(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so --out must end in .html; got {out}.")
     if annotations is not None:
-        truth = read_annotations(Path(annotations), subset, fps=fps)
+        truth = read_annotations(Path(annotations), subset, fps=fps, whole_frames=True)
         content = scored_content(read_results(results, truth), truth, protocol, proposals)
     elif subset is not None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
