@@ -127,10 +127,10 @@ def _note_clocks(
 def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None) -> dict[str, Any] | None:
     """The encoder of all the features, if they have one. Those of different encoders are never mixed."""
     first: dict[int, tuple[str, dict[str, Any]]] = {}  # by stream
-    cure = "Extract them all again with one encoder and one release."
+    cure = "Extract them all with the same --encoder, --frames and --framing."
     if like and like.encoder:
         first[0] = "the model's training set", like.encoder
-        cure = "Detect in the videos themselves, which are encoded as in training, or train a model on these."
+        cure = "Extract it again with the model's --encoder, --frames and --framing, or give the video."
     for name, source in sources.items():
         for stream, made in enumerate(part.provenance for part in source.parts):
             if made is None:

@@ -138,7 +138,7 @@ def test_an_encoder_is_told_by_its_whole_spec(tmp_path, load, matrix):
     provenance = Provenance(Timing(rate=2), 10, {"name": "x", "picture": "whole"})
     write_features(tmp_path / "features/a.safetensors", matrix(20, 4), provenance)
     like = FeatureKind(4, Timing(rate=2), encoder={"name": "x"})
-    with pytest.raises(InputError, match=r"'picture' is 'whole', against not set. Detect in the videos"):
+    with pytest.raises(InputError, match=r"'picture' is 'whole', against not set. Extract it again"):
         load({}, {"a": video([1, 2])}, None, like=like)
 
 
