@@ -16,7 +16,8 @@ from cbr_fast.data.records import (
 )
 from cbr_fast.data.results.read import read_results
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.write import check_results_path, write_results
+from cbr_fast.data.results.summary import write_summary
+from cbr_fast.data.results.write import check_results_path, is_for_people, write_results
 from cbr_fast.data.timebase import TimeBase, Timing
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "VideoAnnotations",
     "align_results",
     "check_results_path",
+    "is_for_people",
     "load_dataset",
     "match_videos",
     "open_features",
@@ -43,4 +45,5 @@ __all__ = [
     "read_results",
     "write_features",
     "write_results",
+    "write_summary",
 ]

@@ -1,18 +1,24 @@
 import csv
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from cbr_fast.data import (
     Annotations,
+    Results,
     VideoAnnotations,
     align_results,
     check_results_path,
+    is_for_people,
     read_annotations,
     read_results,
+    text,
     write_results,
+    write_summary,
 )
+from cbr_fast.data.results import summary
 from cbr_fast.data.results.class_ids import THUMOS14_IDS
 from cbr_fast.data.results.rows import Row, from_rows, to_rows
 from cbr_fast.errors import InputError
@@ -36,7 +42,7 @@ def test_round_trip(tmp_path, suffix, names):
     rows = [Row(name, 1.234, index / 3, name, 1e-7 * index) for index, name in enumerate(names)]
     path = tmp_path / f"r{suffix}"
     write_results(path, from_rows(rows))
-    assert to_rows(read_results(path)) == rows
+    assert list(to_rows(read_results(path))) == rows
 
 
 def test_json_is_activitynets_and_keeps_videos_without_rows(tmp_path):
@@ -85,6 +91,15 @@ def test_a_refused_write_keeps_the_old_file(write):
         ("r.txt", "a 0 1 7 0.5\na 0 1 7 nan\n", "line 2: the score"),
         ("r.txt", "a 0 1\n", "line 1: expected 'video start end class score'"),
         ("r.csv", "video,start,end,label\na,0,1,x\n", "no column of scores"),
+        ("r.json", '{"results": {"a": [], "b": [{"segment": [0, 1e999]}]}}', "'b', row 1"),
+        ("r.json", '{"results": {"a": [], "a": []}}', "'a' appears twice"),
+        ("r.json", '{"results":\n{"a": [],}}', "not valid JSON.*line 2"),
+        ("r.json", "[" * 100_000, "no results|too deeply"),
+        ("r.csv", "video,start,end,label,score\n\na,0,1,x,1\na,0,z,x,1\n", "line 4: the end"),
+        ("r.csv", "video,start,end,label,score\na,0,1,x,y,1\n", "line 2: expected 5 cells"),
+        ("r.csv", 'video,start,end,label,score\na,0,1,"x,1\n', "line 2: .*quotation"),
+        ("r.csv", b"video,start,end,label,score\na,0,1,caf\xe9,1\n", "line 2: this is not UTF-8"),
+        ("r.csv", "video,start,end,label,score,event\na,0,1,x,1,true\na,0,1,x,1,\n", "line 3: 'event'"),
         ("r.pkl", "", "must end in"),
     ],
 )
@@ -156,3 +171,110 @@ def test_align_never_gives_a_silent_zero():
     with pytest.raises(InputError, match=r"labels \('action'\).*\('wave'\)"):
         align_results(proposals, truth())
     assert align_results(proposals, truth(), labels=False).classes == ("action",)
+
+
+MARKED = [
+    Row("a", 0, 2, "wave", 0.9, True),
+    Row("a", 1, 2, "jump", 0.8, False),
+    Row("b", 3, 4, "wave", 0.1, True),
+]
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".tsv"])
+def test_event_marks_round_trip(tmp_path, suffix):
+    write_results(tmp_path / f"r{suffix}", from_rows(MARKED))
+    results = read_results(tmp_path / f"r{suffix}")
+    assert list(to_rows(results)) == MARKED
+    assert results.events().scores.tolist() == [0.9, 0.1]
+
+
+def test_each_format_has_its_way_with_events(tmp_path):
+    def written(name, results):
+        write_results(tmp_path / name, results)
+        return (tmp_path / name).read_text()
+
+    results = from_rows(MARKED)
+    assert [row["event"] for row in json.loads(written("r.json", results))["results"]["a"]] == [True, False]
+    assert written("r.csv", results.events()).splitlines()[0] == "video,start,end,label,score"
+    assert len(read_results(tmp_path / "r.csv").events().scores) == 2
+    assert len(written("r.txt", results).splitlines()) == 3
+    names = ["r.json", "r.txt", "r.CSV", "r.tsv", "r.vtt"]
+    assert list(map(is_for_people, names)) == [False, False, True, True, True]
+
+
+def test_marks_survive_a_spreadsheet(write):
+    table = "My results\nVideo;Start;End;Label;Score;Event\na;0;2,5;x;0,9;TRUE\n;;;;;\na;1;2;x;0,8;FALSE\n"
+    rows = list(to_rows(read_results(write("r.csv", table))))
+    assert rows == [Row("a", 0, 2.5, "x", 0.9, True), Row("a", 1, 2, "x", 0.8, False)]
+
+
+def test_other_tools_headings_and_their_use_of_the_word_event(write):
+    expected = [Row("a", 0, 2, "x", 0.5)]
+    table = "video-id,t-start,t-end,class,confidence\na,0,2,x,0.5\n"
+    document = {"results": {"a": [{"segment": ["0", "2"], "label": "x", "score": 0.5, "event": "goal"}]}}
+    assert list(to_rows(read_results(write("r.csv", table)))) == expected
+    assert list(to_rows(read_results(write("r.json", document)))) == expected
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".txt"])
+def test_a_name_with_stray_bytes_can_be_read_back(tmp_path, suffix):
+    write_results(tmp_path / f"r{suffix}", from_rows([Row("caf\udce9", 0, 1, "x", 1)]))
+    assert read_results(tmp_path / f"r{suffix}").video_names == ("caf\\udce9",)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".tsv", ".txt"])
+def test_results_have_no_size_limit_and_take_little_memory(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(text, "MAX_TEXT_BYTES", 1000)
+    monkeypatch.setattr("cbr_fast.data.results.rows._ROWS_AT_ONCE", 100)
+    generator, count, path = np.random.default_rng(0), 6000, tmp_path / f"r{suffix}"
+    videos, names = np.arange(count) // 100, tuple(f"v{index}" for index in range(count // 100))
+    segments, scores = generator.random((count, 2)), generator.random(count)
+    tracemalloc.start()
+    write_results(path, Results(names, ("x",), videos, segments, scores, np.zeros(count, int)))
+    read = read_results(path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert np.array_equal(read.segments, segments) and np.array_equal(read.scores, scores)
+    assert peak < 300 * count
+
+
+def test_the_summary_counts_events_and_shows_zeros(tmp_path, monkeypatch):
+    results = from_rows([*MARKED, Row("a", 5, 5.5, "wave", 0.7, True)], ["=quiet"])
+    write_summary(tmp_path / "s.csv", results)
+    assert (tmp_path / "s.csv").read_text().splitlines() == [
+        "video,label,count,total_seconds",
+        "'=quiet,jump,0,0.0",
+        "'=quiet,wave,0,0.0",
+        "a,jump,0,0.0",
+        "a,wave,2,2.5",
+        "b,jump,0,0.0",
+        "b,wave,1,1.0",
+    ]
+    monkeypatch.setattr(summary, "SPREADSHEET_ROWS", 6)
+    write_summary(tmp_path / "s.csv", results)
+    assert (tmp_path / "s.csv").read_text().splitlines()[1:] == ["a,wave,2,2.5", "b,wave,1,1.0"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "numbers", "expected", "note"),
+    [
+        ([0, 1, 2], [1, 2], ["jump", "kick"], "plus 1"),
+        ([0, 1, 2], [1, 2, 3], ["jump", "kick", "spin"], "plus 1"),
+        ([1, 2, 3], [0, 1], ["jump", "kick"], "minus 1"),
+        ([7, 9, 12], [1, 2, 3], ["jump", "kick", "spin"], "counted from 1"),
+        ([], [0, 1], ["jump", "kick"], "counted from 0"),
+        ([0, 1, 2], [None, 1, 2], ["kick", "spin"], None),
+        ([0, 1, 2], [None, None, None, 1], ["kick"], "fit too"),
+        ([7, 9, 12], [3, 1, 1], ["3", "1", "1"], None),
+    ],
+)
+def test_the_true_actions_show_how_classes_are_numbered(write, caplog, ids, numbers, expected, note):
+    """The detection with the nth number lies on the nth action, and there are three."""
+    classes = ("jump", "kick", "spin")
+    video = VideoAnnotations(np.array([[0.0, 5], [10, 15], [20, 25]]), np.arange(3))
+    annotations = Annotations({"g": video}, classes, dict(zip(classes, ids, strict=False)))
+    lines = [
+        f"g {10 * i} {10 * i + 5} {number} 0.9\n" for i, number in enumerate(numbers) if number is not None
+    ]
+    assert labels(read_results(write("r.txt", "".join(lines)), annotations)) == expected
+    assert note in caplog.text if note else not caplog.text

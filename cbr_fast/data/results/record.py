@@ -17,8 +17,8 @@ class Results:
     labels: np.ndarray  # (N,) int64 into classes
     is_event: np.ndarray | None = None  # (N,) bool: the final answer, if the detector marked one
 
-    def select(self, chosen: np.ndarray) -> "Results":
-        """The rows that a mask or a list of indices picks."""
+    def select(self, chosen: np.ndarray | slice) -> "Results":
+        """The rows that a mask, a list of indices or a slice picks."""
         columns = (self.videos, self.segments, self.scores, self.labels)
         is_event = None if self.is_event is None else self.is_event[chosen]
         videos, segments, scores, labels = (column[chosen] for column in columns)
@@ -26,3 +26,7 @@ class Results:
 
     def scoring_at_least(self, score: float) -> "Results":
         return self.select(self.scores >= score)
+
+    def events(self) -> "Results":
+        """The final answer: the rows that are marked as events, or all rows if there are no marks."""
+        return self if self.is_event is None else self.select(self.is_event)
