@@ -1,6 +1,7 @@
 """The array layer: matching on integer video and class ids, with no names and no files.
 
 Among equal scores the lower video id ranks first, then the earlier start, then the earlier end.
+Under ``thumos14`` it is the lower video id, then the earlier row, as in the challenge's kit.
 """
 
 from collections.abc import Sequence
@@ -54,6 +55,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.segments)
 
+    def select(self, chosen: np.ndarray) -> "Rows":
+        """The rows that a mask or a list of indices picks."""
+        return Rows(self.videos[chosen], self.segments[chosen], self.labels[chosen], self.scores[chosen])
+
     @property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.videos, self.labels, self.segments, self.scores
@@ -94,6 +99,8 @@ def match_detections(
     """Matches one to one within each class and video. Labels are in ``range(class_count)``."""
     check_protocol(protocol)
     ambiguous = ambiguous or Rows([], [])
+    if protocol == "thumos14":
+        detections = _without_ties(detections)
     return Matching(
         *_C.match_detections(
             detections.columns,
@@ -104,6 +111,12 @@ def match_detections(
             protocol == "thumos14",
         )
     )
+
+
+def _without_ties(detections: Rows) -> Rows:
+    """Scores become ranks, in which equal scores go by video and then keep the order of their rows."""
+    ranks = np.argsort(np.lexsort((detections.videos, -detections.scores)))
+    return Rows(detections.videos, detections.segments, detections.labels, -ranks)
 
 
 def first_hit_ranks(detections: Rows, truths: Rows, thresholds: ArrayLike) -> np.ndarray:

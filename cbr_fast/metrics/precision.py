@@ -7,7 +7,7 @@ import numpy as np
 
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
-from cbr_fast.metrics.matching import checked_thresholds, match_detections
+from cbr_fast.metrics.matching import Matching, checked_thresholds
 from cbr_fast.metrics.paired import Paired, pair
 
 DETECTION_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -33,16 +33,19 @@ def mean_average_precision(
     thresholds: Sequence[float] = DETECTION_THRESHOLDS,
     protocol: str = "activitynet",
 ) -> DetectionScore:
-    """Scores ``results`` at each tIoU threshold. The order of the rows has no effect, even if scores tie."""
+    """Scores ``results`` at each tIoU threshold. Those of ``annotations.other_videos`` are left out."""
     return score_paired(pair(results, annotations), thresholds, protocol)
 
 
 def score_paired(paired: Paired, thresholds: Sequence[float], protocol: str) -> DetectionScore:
     thresholds = checked_thresholds(thresholds)
-    detections, classes = paired.detections, paired.classes
-    precision = match_detections(
-        detections, paired.truths, thresholds, len(classes), protocol, paired.ambiguous
-    ).average_precision
+    return score_matching(paired, paired.match(thresholds, protocol), thresholds, protocol)
+
+
+def score_matching(
+    paired: Paired, matching: Matching, thresholds: Sequence[float], protocol: str
+) -> DetectionScore:
+    detections, classes, precision = paired.detections, paired.classes, matching.average_precision
     has_truth = ~np.isnan(precision[0])
     detected = np.bincount(detections.labels, minlength=len(classes)) > 0
     means = np.sort(precision[:, has_truth]).mean(axis=1)  # sorted, so that the classes' order moves no bit

@@ -1,6 +1,6 @@
 """What the page shows, as JSON values.
 
-Detections are stored best first, so that any score threshold keeps a prefix of them.
+A ranking is the candidates or the events, stored best first so that any score threshold keeps a prefix.
 """
 
 from typing import Any
@@ -10,18 +10,26 @@ import numpy as np
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
 from cbr_fast.metrics import DETECTION_THRESHOLDS
-from cbr_fast.metrics.matching import Rows, match_detections
-from cbr_fast.metrics.paired import pair
-from cbr_fast.metrics.precision import score_paired
+from cbr_fast.metrics.matching import IGNORED, Matching, Rows
+from cbr_fast.metrics.paired import Paired, pair
+from cbr_fast.metrics.precision import score_matching
 from cbr_fast.report.outcomes import OUTCOMES, outcomes
+
+# A browser slows down with millions, so the page leaves out the lowest scores. Figures count them all.
+CANDIDATES_HELD = 500_000
 
 
 def unscored_content(results: Results) -> dict[str, Any]:
-    detections = Rows(results.videos, results.segments, results.labels, results.scores)
+    def ranking(found: Results, most: int | None = None) -> dict[str, Any]:
+        rows = Rows(found.videos, found.segments, found.labels, found.scores)
+        return _detections(rows.select(_best_first(rows, np.arange(len(rows)), most)))
+
     return {
         "videos": [{"name": name} for name in results.video_names],
         "classes": results.classes,
-        "detections": _detections(detections, np.argsort(-detections.scores, kind="stable")),
+        "candidateCount": len(results.scores),
+        "candidates": ranking(results, CANDIDATES_HELD),
+        "events": None if results.is_event is None else ranking(results.events()),
         "truths": _columns(Rows([], [])),
         "ambiguous": _columns(Rows([], [])),
         "levels": [],
@@ -31,18 +39,20 @@ def unscored_content(results: Results) -> dict[str, Any]:
 def scored_content(
     results: Results, annotations: Annotations, protocol: str, proposals: bool
 ) -> dict[str, Any]:
-    paired, thresholds = pair(results, annotations, labels=not proposals), DETECTION_THRESHOLDS
-    score = score_paired(paired, thresholds, protocol)
-    matching = match_detections(
-        paired.detections, paired.truths, thresholds, len(paired.classes), protocol, paired.ambiguous
-    )
-    order = matching.order[np.argsort(-paired.detections.scores[matching.order], kind="stable")]
-    codes = outcomes(paired, matching.matches, thresholds, protocol)
+    paired = pair(results, annotations, labels=not proposals)
+    matching = paired.match(DETECTION_THRESHOLDS, protocol)
+    score = score_matching(paired, matching, DETECTION_THRESHOLDS, protocol)
+    events = None
+    if paired.is_event is not None:
+        marked = paired.events()
+        events = _judged_ranking(marked, marked.match(DETECTION_THRESHOLDS, protocol), protocol)
     durations = {name: video.duration for name, video in annotations.videos.items()}
     return {
         "videos": [{"name": name, "duration": durations.get(name)} for name in paired.video_names],
         "classes": paired.classes,
-        "detections": _detections(paired.detections, order),
+        "candidateCount": len(paired.detections),
+        "candidates": _judged_ranking(paired, matching, protocol, CANDIDATES_HELD),
+        "events": events,
         "truths": _columns(paired.truths),
         "ambiguous": _columns(paired.ambiguous),
         "protocol": protocol,
@@ -53,26 +63,46 @@ def scored_content(
                 "tiou": threshold,
                 "map": score.by_threshold[threshold],
                 "ap": [score.by_class.get(name, {}).get(threshold) for name in paired.classes],
-                "outcomes": codes[index, order].tolist(),
-                "finders": _finders(matching.matches[index, order], len(paired.truths)),
+                "curves": _curves(paired, matches, matching.order),
             }
-            for index, threshold in enumerate(thresholds)
+            for threshold, matches in zip(DETECTION_THRESHOLDS, matching.matches, strict=True)
         ],
     }
 
 
-def _columns(rows: Rows, order: np.ndarray | slice = slice(None)) -> dict[str, list[float]]:
-    starts, ends = rows.segments[order].round(3).T.tolist()
-    return {
-        "video": rows.videos[order].tolist(),
-        "label": rows.labels[order].tolist(),
-        "start": starts,
-        "end": ends,
+def _best_first(rows: Rows, order: np.ndarray, most: int | None) -> np.ndarray:
+    """The ``most`` best rows, and those that tie with the last. Ties stay in ``order``."""
+    if most is not None and len(rows) > most:
+        order = order[rows.scores[order] >= np.partition(rows.scores, -most)[-most]]
+    return order[np.argsort(-rows.scores[order], kind="stable")]
+
+
+def _judged_ranking(
+    paired: Paired, matching: Matching, protocol: str, most: int | None = None
+) -> dict[str, Any]:
+    order = _best_first(paired.detections, matching.order, most)
+    held, matches = paired.select(order), matching.matches[:, order]
+    return _detections(held.detections) | {
+        "outcomes": outcomes(held, matches, DETECTION_THRESHOLDS, protocol).tolist(),
+        "finders": [_finders(level, len(paired.truths)) for level in matches],
     }
 
 
-def _detections(rows: Rows, order: np.ndarray) -> dict[str, list[float]]:
-    return _columns(rows, order) | {"score": rows.scores[order].tolist()}
+def _curves(paired: Paired, matches: np.ndarray, order: np.ndarray) -> list[dict[str, Any]]:
+    """For each class, how many detections count and the ranks of its hits, which give the whole curve."""
+    judged = order[matches[order] != IGNORED]
+    counts = np.bincount(paired.detections.labels[judged], minlength=len(paired.classes))
+    by_class = np.split(matches[judged] >= 0, counts.cumsum()[:-1])
+    return [{"judged": len(is_hit), "hitRanks": np.flatnonzero(is_hit).tolist()} for is_hit in by_class]
+
+
+def _columns(rows: Rows) -> dict[str, Any]:
+    starts, ends = rows.segments.round(3).T.tolist()
+    return {"video": rows.videos.tolist(), "label": rows.labels.tolist(), "start": starts, "end": ends}
+
+
+def _detections(rows: Rows) -> dict[str, Any]:
+    return _columns(rows) | {"score": rows.scores.tolist()}
 
 
 def _finders(matches: np.ndarray, truth_count: int) -> list[int]:

@@ -28,7 +28,31 @@ def test_the_table_is_in_percent_and_names_the_protocol(evaluate):
     status, out, _ = evaluate([(0, 5, "wave", 1)], "--subset", "validation")
     assert status == 0
     assert "activitynet" in out
-    assert out.splitlines()[-1].split() == ["mAP", "50.00", "50.00", "50.00", "0.00", "0.00", "30.00"]
+    precision, events = (table.splitlines() for table in out.split("\n\n"))
+    assert precision[-1].split() == ["mAP", "50.00", "50.00", "50.00", "0.00", "0.00", "30.00"]
+    assert events[-2].split() == ["all", "100.00", "50.00", "66.67", "1", "2", "-50%"]
+    assert "marks no events" in events[-1]
+
+
+def test_files_are_compared_side_by_side(evaluate, tmp_path, capsys):
+    evaluate([(0, 10, "wave", 1)])
+    marked = tmp_path / "marked.csv"
+    marked.write_text("video,start,end,label,score,event\nv,0,10,wave,1,true\nv,20,30,jump,1,false\n")
+    files = [str(tmp_path / "found.json"), str(marked)]
+
+    def output(*options):
+        assert main(["evaluate", *files, "--annotations", str(tmp_path / "truth.json"), *options]) == 0
+        return capsys.readouterr().out
+
+    scores = json.loads(output("--json"))
+    assert list(scores) == files
+    figures = [(score["average_mAP"], score["events"]["events"]) for score in scores.values()]
+    assert figures == [(0.5, 1), (1, 1)]
+    rows = [line.split() for line in output().splitlines()]
+    assert ["jump", "0.00", "100.00"] in rows
+    assert [files[1], *["100.00"] * 6] in rows
+    assert [files[1], "100.00", "50.00", "66.67", "1", "2", "-50%"] in rows
+    assert output("--proposals").splitlines()[-1].split() == [files[1], *["100.00"] * 4]
 
 
 def test_json_is_in_fractions_and_notes_stay_off_it(evaluate):
@@ -78,7 +102,7 @@ def test_mistakes_exit_with_the_cause(evaluate, rows, options, cause):
                 [60.09, 56.74, 50.12, 41.25, 30.98, 19.11, 9.87]
             )  # Table 5, CBR-TS
         ),
-        ("annotations.json", ["--subset", "test"], "0.5", 31.33),
+        ("annotations.json", ["--subset", "test"], "0.5", 31.31),
     ],
 )
 def test_the_authors_detections(real_data, capsys, annotations, options, tiou, percent):
@@ -89,5 +113,4 @@ def test_the_authors_detections(real_data, capsys, annotations, options, tiou, p
         str(folder / annotations),
     ]
     assert main(["evaluate", *files, *options, "--tiou", tiou, "--json"]) == 0
-    # Hundreds of these scores tie, and their order moves the second decimal.
-    assert 100 * json.loads(capsys.readouterr().out)["mAP"][tiou] == pytest.approx(percent, abs=0.03)
+    assert 100 * json.loads(capsys.readouterr().out)["mAP"][tiou] == pytest.approx(percent, abs=0.005)

@@ -55,10 +55,11 @@ def activitynet_reference(found, truths, ambiguous, label, threshold):
 
 def thumos_reference(found, truths, ambiguous, label, threshold):
     truths = Rows(truths.videos, np.sort(truths.segments), truths.labels)
-    found = Rows(found.videos, np.sort(found.segments), found.labels, found.scores)
-    matches = dict.fromkeys(ranked(found, label), UNMATCHED)
+    in_file_order = Rows(found.videos, np.zeros_like(found.segments), found.labels, found.scores)
+    matches = dict.fromkeys(ranked(in_file_order, label), UNMATCHED)
     for truth in ranked(truths, label):
-        free = [row for row in ranked(found, label, truths.videos[truth]) if matches[row] == UNMATCHED]
+        rows = ranked(in_file_order, label, truths.videos[truth])
+        free = [row for row in rows if matches[row] == UNMATCHED]
         overlaps = [hull_tiou(found.segments[row], truths.segments[truth]) for row in free]
         if free and max(overlaps) > threshold:
             matches[free[np.argmax(overlaps)]] = truth

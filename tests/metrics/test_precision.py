@@ -1,10 +1,11 @@
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from cbr_fast.errors import InputError
-from cbr_fast.metrics import PROTOCOLS, mean_average_precision
+from cbr_fast.metrics import PROTOCOLS, average_recall, mean_average_precision
 
 
 @pytest.mark.parametrize("row", [("v", np.nan, np.nan, "a", 0.9), ("v", 0, 10, "a", np.nan)])
@@ -45,8 +46,22 @@ def test_default_thresholds_are_exact(results, annotations):
     assert score.by_threshold == {0.3: 1, 0.4: 1, 0.5: 1, 0.6: 1, 0.7: 0}
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_row_order_never_matters_when_scores_tie(results, annotations, protocol):
+def test_thumos14_ranks_ties_by_video_name_then_row(results, annotations):
+    hit, miss, elsewhere = ("v", 30, 40, "a", 0.5), ("v", 0, 10, "a", 0.5), ("u", 0, 10, "a", 0.5)
+    for rows, expected in [((hit, miss), 1), ((miss, hit), 0.5), ((hit, elsewhere), 0.5)]:
+        score = mean_average_precision(results(*rows), annotations(hit[:4]), [0.5], "thumos14")
+        assert score.average == expected
+
+
+def test_videos_of_other_subsets_are_left_out(results, annotations):
+    truth = replace(annotations(("v", 0, 10, "a")), other_videos=frozenset({"trained"}))
+    found = results(("trained.mp4", 0, 10, "a", 0.9), ("v", 0, 10, "a", 0.5))
+    score = mean_average_precision(found, truth)
+    assert (score.average, score.detection_count) == (1, 1)
+    assert average_recall(found, truth, counts=[1], frequencies=[]) == {"AR@1": 1}
+
+
+def test_under_activitynet_row_order_never_matters_when_scores_tie(results, annotations):
     rng = random.Random(0)
 
     def row():
@@ -54,12 +69,12 @@ def test_row_order_never_matters_when_scores_tie(results, annotations, protocol)
         return rng.choice("uvw"), start, start + rng.randrange(1, 9), rng.choice("abc")
 
     found, truth = [(*row(), rng.choice([0.5, 1])) for _ in range(150)], [row() for _ in range(60)]
-    expected = mean_average_precision(results(*found), annotations(*truth), protocol=protocol)
+    expected = mean_average_precision(results(*found), annotations(*truth))
     assert 0 < expected.average < 1
     for _ in range(10):
         rng.shuffle(found)
         rng.shuffle(truth)
-        assert mean_average_precision(results(*found), annotations(*truth), protocol=protocol) == expected
+        assert mean_average_precision(results(*found), annotations(*truth)) == expected
 
 
 @pytest.mark.parametrize("thresholds", [[], [0], [50], [np.nan]])

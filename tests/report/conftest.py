@@ -39,10 +39,12 @@ def visit(browser):
 
 @pytest.fixture
 def write_report(tmp_path):
-    """Runs the command on {video: [(start, end, label, score)]}, and truth likewise with no score."""
+    """Runs the command on {video: [(start, end, label, score[, event])]}, and on truth with no score."""
 
     def entries(rows):
-        return [dict(zip(["label", "score"], row[2:], strict=False), segment=row[:2]) for row in rows]
+        return [
+            dict(zip(["label", "score", "event"], row[2:], strict=False), segment=row[:2]) for row in rows
+        ]
 
     def write(found, truth=None, options=(), out="report.html", status=0):
         results, annotations = tmp_path / "results.json", tmp_path / "truth.json"

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from cbr_fast.workflows.evaluate import evaluate
+from cbr_fast.report import content
+from cbr_fast.workflows.evaluate import compare_detections, evaluate
 from cbr_fast.workflows.report import report
 
 TRUTH = {"one": [(0, 10, "wave"), (20, 30, "jump"), (40, 50, "wave")], "two": [(10, 20, "jump")]}
@@ -154,3 +155,48 @@ def test_thumos14_agrees_with_evaluate(visit, real_data, tmp_path):
 def test_proposals_match_any_class(visit, write_report):
     page = visit(write_report({"one": [(0, 10, "action", 1), (20, 30, "action", 1)]}, TRUTH, ["--proposals"]))
     assert totals(page) == [2, 0, 0, 0, 0, 2]
+
+
+# The first candidate is no event, though it scores best and would take the action from the second.
+MARKED = {
+    "one": [(0, 10, "wave", 0.9, False), (1, 10, "wave", 0.6, True), (70, 80, "jump", 0.3, True)],
+    "two": [(10, 20, "jump", 0.2, False)],
+}
+
+
+def test_the_page_opens_on_the_events(visit, write_report, tmp_path):
+    page = visit(write_report(MARKED, TRUTH))
+    [evaluation] = compare_detections([tmp_path / "results.json"], tmp_path / "truth.json")
+    figures = [f"{figure:.1%}" for figure in (evaluation.events.precision, evaluation.events.recall)]
+    assert page.locator("#figures dd").all_inner_texts()[2:] == figures == ["50.0%", "25.0%"]
+    assert totals(page) == [1, 0, 0, 0, 1, 3]
+    page.mouse.move(*point_at(page, 0.05))
+    assert "Score 0.600 · Correct" in page.inner_text("#tooltip")
+    page.fill("#score-value", "0")
+    assert page.is_checked("#show-candidates")
+    assert totals(page) == [2, 0, 0, 1, 1, 2]
+    page.check("#show-events")
+    assert totals(page) == [1, 0, 0, 0, 1, 3]
+
+
+def test_events_without_annotations(visit, write_report):
+    page = visit(write_report(MARKED))
+    assert page.inner_text("#totals") == "2 events shown"
+    page.check("#show-candidates")
+    assert page.inner_text("#totals") == "4 detections shown"
+
+
+@pytest.mark.parametrize("found", [FOUND, MARKED], ids=["unmarked", "marked"])
+def test_a_page_that_leaves_out_low_scores_keeps_its_figures(visit, write_report, monkeypatch, found):
+    def figures(page):
+        opening = totals(page)
+        page.fill("#score-value", "0.6")
+        curves = [curve.get_attribute("d") for curve in page.locator(".curve").all()]
+        return opening if found is MARKED else None, totals(page), page.inner_text("#figures"), curves
+
+    whole = visit(write_report(found, TRUTH))
+    monkeypatch.setattr(content, "CANDIDATES_HELD", 3)
+    cut = visit(write_report(found, TRUTH, out="cut.html"))
+    assert whole.is_hidden("#held")
+    assert "the best 3 of" in cut.inner_text("#held")
+    assert figures(cut) == figures(whole)

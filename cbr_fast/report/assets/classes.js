@@ -4,23 +4,18 @@ const PLOT = { left: 24, top: 4, width: 152, height: 92 };
 const plotX = (recall) => (PLOT.left + recall * PLOT.width).toFixed(1);
 const plotY = (precision) => (PLOT.top + (1 - precision) * PLOT.height).toFixed(1);
 
-const detectionsOfClass = rowsBy(detections.label, classes);
 const truthCounts = rowsBy(truths.label, classes).map((rows) => rows.length);
-let dots = new Map(); // label -> the circle that marks the chosen score
+let dots = new Map(); // label -> the circle that marks what is shown
 
 // Precision only falls between hits, so the point before and after each hit give the whole curve.
 function curvePath(label) {
   const point = (hits, judged) => `${plotX(hits / truthCounts[label])},${plotY(hits / judged)}`;
-  const points = [];
-  let [hits, judged] = [0, 0];
-  for (const row of detectionsOfClass[label]) {
-    if (outcomeOf(row) === "correct") {
-      points.push(judged ? point(hits, judged) : `${plotX(0)},${plotY(1)}`, point(++hits, ++judged));
-    } else {
-      judged += outcomeOf(row) !== "ignored";
-    }
-  }
-  return `M${[...points, point(hits, judged || 1)].join("L")}`;
+  const { judged, hitRanks } = levels[state.level].curves[label];
+  const points = hitRanks.flatMap((rank, hits) => [
+    rank ? point(hits, rank) : `${plotX(0)},${plotY(1)}`,
+    point(hits + 1, rank + 1),
+  ]);
+  return `M${[...points, point(hitRanks.length, judged || 1)].join("L")}`;
 }
 
 function curveFigure(label) {
@@ -44,7 +39,7 @@ function curveFigure(label) {
     caption(17, plotY(0.5), "precision", -90),
     dots.get(label),
   );
-  const precision = html("span", { class: "muted" }, `AP ${percent(state.level.ap[label])}`);
+  const precision = html("span", { class: "muted" }, `AP ${percent(levels[state.level].ap[label])}`);
   const heading = html("figcaption", { class: "row" }, nameTag(classes[label]), precision);
   return html("figure", { class: "card" }, heading, plot);
 }
@@ -68,7 +63,7 @@ function updateClasses(byClass) {
   ];
   const rows = byClass.map((counts, label) => {
     const figures = [truthCounts[label], ...kinds.map((kind) => counts[kind])].map(whole);
-    const cells = [percent(state.level.ap[label]), ...figures, outcomeBar(counts)];
+    const cells = [percent(levels[state.level].ap[label]), ...figures, outcomeBar(counts)];
     return html("tr", {}, nameTag(classes[label], "th"), ...cells.map((cell) => html("td", {}, cell)));
   });
   byId("errors").replaceChildren(html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));

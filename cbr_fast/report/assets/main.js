@@ -7,7 +7,8 @@ function showHeading() {
   byId("subtitle").textContent = [
     counted(videos.length, "video"),
     counted(classes.length, "class", "classes"),
-    counted(detections.score.length, "detection"),
+    ...(events ? [counted(events.score.length, "event")] : []),
+    counted(content.candidateCount, events ? "candidate" : "detection"),
     ...(scored ? [counted(truths.label.length, "true action"), `protocol ${content.protocol}`] : []),
   ].join(" · ");
 }
@@ -15,7 +16,7 @@ function showHeading() {
 function showTotals(total) {
   const figures = [
     [`mAP, tIoU ${levels[0].tiou}–${levels.at(-1).tiou}`, content.averageMap],
-    [`mAP at ${state.level.tiou}`, state.level.map],
+    [`mAP at ${levels[state.level].tiou}`, levels[state.level].map],
     ["Precision", precisionOf(total)],
     ["Recall", recallOf(total)],
   ];
@@ -34,34 +35,57 @@ function update() {
     updateClasses(byClass);
   } else {
     byId("totals").replaceChildren(
-      html("p", { class: "legend" }, `${counted(total.shown, "detection")} shown`),
+      html("p", { class: "legend" }, `${counted(total.shown, shownNoun())} shown`),
     );
   }
   if (state.video >= 0) buildLanes();
 }
 
-function listenToControls() {
+function listenToRanking() {
   const [slider, typed] = [byId("score"), byId("score-value")];
-  slider.min = Math.min(0, detections.score.at(-1) ?? 0);
-  slider.max = Math.max(1, detections.score[0] ?? 1);
-  slider.value = typed.value = startingScore();
-  const applyScore = () => {
-    keepScoresFrom(typed.value === "" ? -Infinity : Number(typed.value));
+  const [eventsChoice, candidatesChoice] = [byId("show-events"), byId("show-candidates")];
+  const lowestHeld = candidates.score.at(-1) ?? 0;
+  const holdsAll = candidates.score.length === content.candidateCount;
+  const withinHeld = (score) => (holdsAll ? score : Math.max(score, lowestHeld));
+  slider.min = holdsAll ? Math.min(0, lowestHeld) : lowestHeld;
+  slider.max = Math.max(1, candidates.score[0] ?? 1);
+  slider.value = typed.value = withinHeld(startingScore());
+  byId("held").hidden = holdsAll;
+  byId("held").textContent =
+    `The score stops at ${lowestHeld.toPrecision(3)}, as this page holds the best ` +
+    `${whole(candidates.score.length)} of ${whole(content.candidateCount)} candidates.` +
+    (scored ? " AP and the curves count them all." : "");
+
+  eventsChoice.onchange = () => {
+    show(events);
     update();
   };
+  const showCandidates = () => {
+    candidatesChoice.checked = true;
+    show(candidates, typed.value === "" ? -Infinity : Number(typed.value));
+    update();
+  };
+  candidatesChoice.onchange = showCandidates;
   slider.oninput = () => {
-    typed.value = Math.floor(slider.value * 1000 + 1e-9) / 1000;
-    applyScore();
+    typed.value = withinHeld(Math.floor(slider.value * 1000 + 1e-9) / 1000);
+    showCandidates();
   };
   typed.oninput = () => {
     slider.value = typed.value || slider.min;
-    applyScore();
+    showCandidates();
   };
+  typed.onchange = () => {
+    if (!holdsAll) typed.value = withinHeld(typed.value);
+  };
+  byId("ranking").hidden = !events;
+  (events ? eventsChoice.onchange : showCandidates)();
+}
 
-  const option = (level, index) => new Option(level.tiou, index, false, level === state.level);
+function listenToControls() {
+  const option = (level, index) => new Option(level.tiou, index, false, index === state.level);
   byId("tiou").append(...levels.map(option));
   byId("tiou").onchange = ({ target }) => {
-    state.level = levels[target.value];
+    state.level = Number(target.value);
     drawCurves();
     update();
   };
@@ -75,12 +99,12 @@ function listenToControls() {
     const button = target.closest("button");
     if (button) chooseVideo(Number(button.value));
   };
-  applyScore();
 }
 
 showHeading();
 if (scored) drawCurves();
 listenToControls();
+listenToRanking();
 if (videos.length) {
   chooseVideo(videosByName[0]);
   listenToTimeline();

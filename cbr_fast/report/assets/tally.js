@@ -1,11 +1,16 @@
 // The content, the reader's choices, and the counts that follow from them.
 
 const content = JSON.parse(byId("content").textContent);
-const { videos, classes, detections, truths, ambiguous, levels } = content;
+const { videos, classes, candidates, events, truths, ambiguous, levels } = content;
 const scored = levels.length > 0;
 
-// `kept` is how many detections, best first, pass the score threshold. `label` is -1 for all classes.
-const state = { level: levels.find((level) => level.tiou === 0.5), kept: 0, label: -1, video: -1 };
+const state = {
+  ranking: candidates, // or the events; either is stored best first
+  kept: 0, // how many of its rows are shown
+  level: levels.findIndex(({ tiou }) => tiou === 0.5),
+  label: -1, // all classes
+  video: -1,
+};
 
 const KINDS = {
   correct: ["Correct", "Matches a true action"],
@@ -18,8 +23,9 @@ const KINDS = {
 };
 const kinds = Object.keys(KINDS).filter((kind) => kind !== "ignored" || content.protocol === "thumos14");
 
-const outcomeOf = (row) => (scored ? content.outcomeNames[state.level.outcomes[row]] : "detection");
-const isMissed = (row) => state.level.finders[row] >= state.kept;
+const outcomeOf = (row) => (scored ? content.outcomeNames[state.ranking.outcomes[state.level][row]] : "detection");
+const isMissed = (row) => state.ranking.finders[state.level][row] >= state.kept;
+const shownNoun = () => (state.ranking === events ? "event" : "detection");
 const isChosen = (label) => state.label < 0 || label === state.label;
 
 function rowsBy(column, groups) {
@@ -28,14 +34,15 @@ function rowsBy(column, groups) {
   return rows;
 }
 
-function keepScoresFrom(lowest) {
-  const firstBelow = detections.score.findIndex((score) => score < lowest);
-  state.kept = firstBelow < 0 ? detections.score.length : firstBelow;
+function show(ranking, lowestScore = -Infinity) {
+  const firstBelow = ranking.score.findIndex((score) => score < lowestScore);
+  state.ranking = ranking;
+  state.kept = firstBelow < 0 ? ranking.score.length : firstBelow;
 }
 
-// The threshold of highest F1, or with no truth the one that keeps everything.
+// The candidates' threshold of highest F1, or with no truth the one that keeps everything.
 function startingScore() {
-  const { score } = detections;
+  const { score } = candidates;
   let [best, chosen, hits, judged] = [0, score.at(-1) ?? 0, 0, 0];
   for (let row = 0; scored && row < score.length; row++) {
     hits += outcomeOf(row) === "correct";
@@ -58,8 +65,8 @@ function tally() {
     total[kind]++;
   }
   for (let row = 0; row < state.kept; row++) {
-    add(detections, row, "shown");
-    if (scored) add(detections, row, outcomeOf(row));
+    add(state.ranking, row, "shown");
+    if (scored) add(state.ranking, row, outcomeOf(row));
   }
   truths.label.forEach((_, row) => isMissed(row) && add(truths, row, "missed"));
   return { total, byVideo, byClass };

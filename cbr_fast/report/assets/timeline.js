@@ -5,7 +5,7 @@ const SHORTEST_VIEW = 0.2;
 const TICK_STEPS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 
 const rowsOfVideo = new Map(
-  [detections, truths, ambiguous].map((table) => [table, rowsBy(table.video, videos)]),
+  [candidates, events, truths, ambiguous].filter(Boolean).map((table) => [table, rowsBy(table.video, videos)]),
 );
 const timeline = byId("timeline");
 const axis = byId("axis");
@@ -21,7 +21,7 @@ function segmentsOf(table) {
 
 function fitTimeline() {
   [view.first, view.last] = [0, Math.max(videos[state.video].duration ?? 0, SHORTEST_VIEW)];
-  for (const { start, end } of [detections, truths].flatMap(segmentsOf)) {
+  for (const { start, end } of [candidates, events, truths].filter(Boolean).flatMap(segmentsOf)) {
     [view.first, view.last] = [Math.min(view.first, start), Math.max(view.last, end)];
   }
   showRange(view.first, view.last);
@@ -61,7 +61,7 @@ function stack(bars) {
 
 function buildLanes() {
   const byLabel = new Map();
-  const shown = [...segmentsOf(truths), ...segmentsOf(detections).filter(({ row }) => row < state.kept)];
+  const shown = [...segmentsOf(truths), ...segmentsOf(state.ranking).filter(({ row }) => row < state.kept)];
   for (const segment of shown.filter(({ label }) => isChosen(label))) {
     if (!byLabel.has(segment.label))
       byLabel.set(segment.label, { label: segment.label, blocks: [], bars: [] });
@@ -78,7 +78,8 @@ function buildLanes() {
     lane.canvas = html("canvas", { style: `height: ${height}px` });
     return html("div", { class: "lane" }, nameTag(classes[lane.label]), lane.canvas);
   });
-  const nothing = html("p", { class: "muted" }, "Nothing in this video at this score.");
+  const absence = state.ranking === events ? "No events in this video." : "Nothing in this video at this score.";
+  const nothing = html("p", { class: "muted" }, absence);
   byId("lanes").replaceChildren(...(rows.length ? rows : [nothing]));
   paintTimeline();
 }
