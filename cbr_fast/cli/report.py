@@ -1,15 +1,27 @@
 import argparse
 
-from cbr_fast.cli.evaluate import add_scoring_arguments, scoring_options
+from cbr_fast.cli.evaluate import add_scoring_arguments
 from cbr_fast.workflows.report import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", metavar="RESULTS", help="detections, as written by cbr detect")
     add_scoring_arguments(parser, required=False)
     parser.add_argument("--videos", metavar="DIR", help="play these videos beside their timelines")
     parser.add_argument("--out", metavar="FILE.html", default="report.html", help="(default: %(default)s)")
+    parser.add_argument("--overwrite", action="store_true", help="replace a file that is not a report")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    written = report(**scoring_options(arguments), out=arguments.out, videos=arguments.videos)
+    written = report(
+        arguments.results,
+        arguments.out,
+        annotations=arguments.annotations,
+        subset=arguments.subset,
+        videos=arguments.videos,
+        protocol=arguments.protocol,
+        proposals=arguments.proposals,
+        fps=arguments.fps,
+        overwrite=arguments.overwrite,
+    )
     print(f"Wrote {written.path} (videos: {written.video_count}, detections: {written.detection_count}).")

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from cbr_fast.data import Annotations, read_annotations, read_results
+from cbr_fast.data import Annotations, read_results
 from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.names import pair_videos
 from cbr_fast.errors import InputError
 from cbr_fast.report.content import scored_content, unscored_content
 from cbr_fast.report.page import render_page
+from cbr_fast.workflows.outputs import check_output
+from cbr_fast.workflows.subsets import read_for_scoring
 
 logger = logging.getLogger(__name__)
 
@@ -33,14 +35,20 @@ def report(
     protocol: str = "activitynet",
     proposals: bool = False,
     fps: float | None = None,
+    overwrite: bool = False,
 ) -> Report:
-    """Writes one HTML file that needs no network. Files in the folder ``videos`` are linked, not copied."""
+    """Writes one HTML file that needs no network.
+
+    Args:
+        subset: by default the one that holds the results' videos; "all" pools the subsets.
+        videos: a folder, whose files are linked, not copied.
+        overwrite: replace ``out`` even if it is not an earlier report.
+    """
     results, out = Path(results), Path(out)
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"The report is a web page, so --out must end in .html; got {out}.")
+    check_output(out, "report", [results, annotations], overwrite)
     if annotations is not None:
-        truth = read_annotations(Path(annotations), subset, fps=fps)
-        content = scored_content(read_results(results, truth), truth, protocol, proposals)
+        [found], truth = read_for_scoring([results], annotations, subset, fps)
+        content = scored_content(found, truth, protocol, proposals)
     elif subset is not None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
     else:
@@ -52,7 +60,7 @@ def report(
     with atomic_path(out) as scratch:
         # The page's policy holds a hash of its script, so every byte must be written as it is.
         scratch.write_bytes(render_page(content | {"title": results.name}).encode())
-    return Report(out, len(content["videos"]), len(content["detections"]["score"]))
+    return Report(out, len(content["videos"]), content["candidateCount"])
 
 
 def _video_links(names: list[str], folder: Path, page: Path) -> dict[str, str]:

@@ -27,3 +27,12 @@ def test_links_are_relative_and_missing_videos_are_named(write_report, tmp_path,
     assert '"../v_clip.mp4"' in page
     assert tmp_path.name not in page
     assert "lost" in capsys.readouterr().err
+
+
+def test_only_an_earlier_report_is_replaced_unasked(write_report, tmp_path, capsys):
+    own = tmp_path / "report.html"
+    own.write_text("<!doctype html><title>Detection report</title>")
+    assert write_report(FOUND, status=2).stat().st_size < 100
+    assert "--overwrite" in capsys.readouterr().err
+    write_report(FOUND, options=["--overwrite"])
+    assert "other" in write_report({"other": []}).read_text("utf-8")
