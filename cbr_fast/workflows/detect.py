@@ -12,7 +12,6 @@ from cbr_fast.data import (
     Layout,
     Results,
     Timing,
-    check_results_path,
     read_annotations,
     write_results,
 )
@@ -21,7 +20,7 @@ from cbr_fast.errors import InputError
 from cbr_fast.model import Detections, Detector, Video
 from cbr_fast.model.results import to_results
 from cbr_fast.workflows.detect_inputs import Input, find_inputs
-from cbr_fast.workflows.outputs import check_output
+from cbr_fast.workflows.outputs import check_output, check_video_outputs
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
 
 CONFIDENT = 0.4
@@ -59,8 +58,7 @@ def detect(
     if subset is not None and annotations is None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
     if out is not None:
-        check_results_path(out)
-        check_output(Path(out), [model, annotations, *paths])
+        check_output(out, "results", [model, annotations, *paths])
     detector = Detector.load(model, device).with_settings(**(settings or {}))
     truth = (
         None
@@ -69,6 +67,8 @@ def detect(
     )
     problems = Problems()
     sources = find_inputs(paths, detector, truth, timing, fps, layout, module, problems)
+    if out is not None:
+        check_video_outputs(out, [source.name for source in sources], [model, annotations, *paths])
 
     outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
     if outcomes is None:

@@ -48,7 +48,7 @@ def train(
         proposals: merge all classes into one.
     """
     chosen, device, out = named_recipe(recipe, settings), detector_device(device), Path(out)
-    check_output(out, [annotations, *([features] if isinstance(features, str | Path) else features)])
+    check_output(out, "model", [annotations, *([features] if isinstance(features, str | Path) else features)])
     load = partial(load_dataset, features, annotations, timing, fps=fps)
     if subset is None:
         subset = _training_subset(read_annotations(annotations, fps=fps or (timing.fps if timing else None)))

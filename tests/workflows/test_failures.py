@@ -46,13 +46,13 @@ def test_killed_at_random_moments(command):
     out, began = command[-1], time.monotonic()
     assert finish(process) == 0
     whole, seconds, choose = out.read_bytes(), time.monotonic() - began, random.Random(0)
-    out.write_bytes(b"older")
+    out.write_bytes(b"")  # may be replaced, and differs from every new file
     for _ in range(8):
         process = start(command)
         time.sleep(choose.uniform(0, seconds))
         process.kill()
         process.join()
-        assert out.read_bytes() in (b"older", whole)
+        assert out.read_bytes() in (b"", whole)
     assert finish(start(command)) == 0
     assert out.read_bytes() == whole
 
@@ -61,6 +61,7 @@ def test_killed_at_random_moments(command):
 def test_a_full_disk(command, room):
     """A limit on file size fails writes as a full disk does. The larger lets the training data through."""
     out = command[-1]
-    out.write_bytes(b"older")
+    assert finish(start(command)) == 0
+    older = out.read_bytes()
     assert finish(start(command, room if command[0] == "train" else room // 40)) == 2
-    assert [path.read_bytes() for path in out.parent.iterdir()] == [b"older"]
+    assert [path.read_bytes() for path in out.parent.iterdir()] == [older]
