@@ -18,7 +18,8 @@ from cbr_fast.data.records import (
 )
 from cbr_fast.data.results.read import read_results
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.write import check_results_path, write_results
+from cbr_fast.data.results.summary import write_summary
+from cbr_fast.data.results.write import check_results_path, is_for_people, write_results
 from cbr_fast.data.subsets import select_subset, subset_names, training_subset
 from cbr_fast.data.timebase import TimeBase, Timing
 
@@ -40,6 +41,7 @@ __all__ = [
     "align_results",
     "as_paths",
     "check_results_path",
+    "is_for_people",
     "load_dataset",
     "match_videos",
     "open_features",
@@ -50,4 +52,5 @@ __all__ = [
     "training_subset",
     "write_features",
     "write_results",
+    "write_summary",
 ]

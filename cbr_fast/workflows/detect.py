@@ -12,8 +12,6 @@ from cbr_fast.data import (
     Layout,
     Results,
     Timing,
-    as_paths,
-    check_results_path,
     read_annotations,
     write_results,
 )
@@ -22,7 +20,7 @@ from cbr_fast.errors import InputError
 from cbr_fast.model import Detections, Detector, Video
 from cbr_fast.model.results import to_results
 from cbr_fast.workflows.detect_inputs import Input, find_inputs
-from cbr_fast.workflows.outputs import check_output
+from cbr_fast.workflows.outputs import check_output, check_video_outputs
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
 
 CONFIDENT = 0.4
@@ -56,12 +54,11 @@ def detect(
         settings: changes to the cascade steps and thresholds.
         module: the encoder, if the model was trained on features from your own.
     """
-    paths = as_paths(inputs)
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
     if subset is not None and annotations is None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
     if out is not None:
-        check_results_path(out)
-        check_output(Path(out), [model, annotations, *paths])
+        check_output(out, "results", [model, annotations, *paths])
     detector = Detector.load(model, device).with_settings(**(settings or {}))
     truth = (
         None
@@ -69,9 +66,9 @@ def detect(
         else read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
     )
     problems = Problems()
-    sources = find_inputs(
-        paths, detector.kind, detector.network.mean.device, truth, timing, fps, layout, module, problems
-    )
+    sources = find_inputs(paths, detector, truth, timing, fps, layout, module, problems)
+    if out is not None:
+        check_video_outputs(out, [source.name for source in sources], [model, annotations, *paths])
 
     outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
     if outcomes is None:
@@ -114,8 +111,7 @@ def _detect_each(detector: Detector, sources: list[Input], proposals: bool) -> l
             tqdm(sources, "detecting", unit="video", leave=False, disable=None if is_first_rank() else True)
         ):
             try:
-                found = source.read()
-                yield Video(found.features[:], found.time_base, found.duration, found.name)
+                yield source.read()
             except InputError as error:
                 failures[index] = str(error)
 
