@@ -13,9 +13,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
-set(kernels prefix_sums region_pool pooled_mlp roi_align segment_max tiou match segment_vote nms soft_nms runtime)
+set(kernels prefix_sums region_pool pooled_mlp roi_align segment_max tiou match segment_vote nms soft_nms
+            standardise sliding_windows move_windows runtime)
 # These compare with thresholds, so they must round alike on every device: no fused multiply-add.
-set(exact_kernels roi_align tiou match segment_vote nms soft_nms evaluation)
+set(exact_kernels roi_align tiou match segment_vote nms soft_nms sliding_windows move_windows evaluation)
 
 foreach(kernel ${kernels})
   list(APPEND cpu_sources ${PROJECT_SOURCE_DIR}/csrc/cpu/${kernel}.cpp)

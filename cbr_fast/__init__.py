@@ -8,13 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cbr_fast.data import Timing
+    from cbr_fast.detection import Detections, Detector
     from cbr_fast.errors import InputError
-    from cbr_fast.model import Detections, Detector
+    from cbr_fast.model import CBR
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "Detector", "InputError", "Timing"]
+__all__ = ["CBR", "Detections", "Detector", "InputError", "Timing"]
 
-_HOMES = {"Detections": "model", "Detector": "model", "InputError": "errors", "Timing": "data"}
+_HOMES = {
+    "CBR": "model",
+    "Detections": "detection",
+    "Detector": "detection",
+    "InputError": "errors",
+    "Timing": "data",
+}
 
 
 def __getattr__(name: str) -> Any:

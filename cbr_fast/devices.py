@@ -7,6 +7,11 @@ import torch
 from cbr_fast.errors import InputError
 
 
+def under_torchrun() -> bool:
+    """Schedulers set RANK and LOCAL_RANK too, for processes that never meet and each see one GPU."""
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
 def choose_device(name: str | torch.device | None = None) -> torch.device:
     """The device called ``name``, or CUDA when present. Under torchrun, plain ``cuda`` is this rank's GPU."""
     if name is None:
@@ -25,7 +30,7 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         )
     index: int | None = device.index
     if index is None:
-        index = int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else torch.cuda.current_device()
+        index = int(os.environ["LOCAL_RANK"]) if under_torchrun() else torch.cuda.current_device()
     if not 0 <= index < torch.cuda.device_count():
         raise InputError(
             f"There is no cuda:{index}: torch finds {torch.cuda.device_count()} GPU(s), numbered from 0. "

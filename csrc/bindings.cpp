@@ -24,6 +24,9 @@ void bind_evaluation(py::module_& module);
   CBR_BIND(backend, pairwise_tiou);                       \
   CBR_BIND(backend, match);                               \
   CBR_BIND(backend, segment_vote);                        \
+  CBR_BIND(backend, standardise);                         \
+  CBR_BIND(backend, sliding_windows);                     \
+  CBR_BIND(backend, move_windows);                        \
   CBR_BIND(backend, nms);                                 \
   CBR_BIND(backend, soft_nms)
 

@@ -52,6 +52,13 @@ struct type_caster<cbr::Suppression<double>>
   }
 };
 
+template <>
+struct type_caster<cbr::MoveRule> : cbr::TupleCaster<cbr::MoveRule, int, double, int64_t, bool> {
+  bool load(handle source, bool) {
+    return load_with(source, [](int move, auto... rest) { return cbr::MoveRule{cbr::Move(move), rest...}; });
+  }
+};
+
 // Four numbers a region: the fraction and shift of its start, then of its end.
 template <>
 struct type_caster<cbr::Regions> {

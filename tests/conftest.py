@@ -5,8 +5,10 @@ import native_build
 import pytest
 import torch
 
-from cbr_fast.data.synthetic import write_synthetic
+from cbr_fast.cli import main
 from cbr_fast.ops import _native
+
+# The op tests need only torch, so fixtures import the rest of the package when they are used.
 
 
 @pytest.fixture(scope="session")
@@ -51,9 +53,53 @@ def device(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def synthetic(tmp_path_factory):
+    from cbr_fast.data.synthetic import write_synthetic
+
     folder = tmp_path_factory.mktemp("synthetic")
     write_synthetic(folder, videos=12, width=16, noise=0.7)
     return folder
+
+
+@pytest.fixture(scope="session")
+def dataset(synthetic):
+    from cbr_fast.data import Timing, load_dataset
+
+    return load_dataset(
+        synthetic / "features", synthetic / "annotations.json", Timing(rate=4), subset="train"
+    )
+
+
+@pytest.fixture
+def cbr(capsys):
+    """Runs the command, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status, capsys.readouterr().err
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data_options(synthetic):
+    return [
+        "--features",
+        synthetic / "features",
+        "--annotations",
+        synthetic / "annotations.json",
+        "--rate",
+        4,
+    ]
+
+
+@pytest.fixture(scope="session")
+def model(data_options, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.safetensors"
+    assert (
+        main(list(map(str, ["train", *data_options, "--out", path, "--set", "steps=200", "--device", "cpu"])))
+        == 0
+    )
+    return path
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -3,6 +3,7 @@
 import argparse
 import io
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,15 +15,44 @@ COMMANDS = {
     "extract": "turn videos into features",
     "check": "summarise a data set and name its problems",
     "train": "train a detector",
+    "crossval": "train and score on several folds, to see how far the figures vary",
     "detect": "find actions in features or videos",
     "evaluate": "score results against annotations",
     "report": "write an HTML page of timelines, curves and errors",
-    "info": "say what was built",
+    "info": "say what was built, or what a model holds",
 }
+_OUT_OF_MEMORY = re.compile("allocate memory|out of memory|bad_alloc")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    logger, notes = logging.getLogger("cbr_fast"), logging.StreamHandler()
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = _parse(sys.argv[1:] if argv is None else argv)
+        arguments.run(arguments)
+    except BrokenPipeError:  # as in `cbr detect ... | head`
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, OSError) as error:
+        return _fail(str(error))
+    except (MemoryError, RuntimeError) as error:
+        # Torch's allocators, for the CPU and for CUDA, raise plain runtime errors.
+        if not isinstance(error, MemoryError) and not _OUT_OF_MEMORY.search(str(error)):
+            raise
+        return _fail(
+            "There is not enough memory. If you raised batch_size, batch_units, stem_width, hidden or "
+            "--batch-size, lower it. Otherwise free some memory, or use another --device."
+        )
+    finally:
+        logger.removeHandler(notes)
+    return 0
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="cbr", description="Find actions in long videos.")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
@@ -31,25 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"cbr_fast.cli.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    arguments = parser.parse_args(argv)
+    return parser.parse_args(argv)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a label must not crash a terminal that lacks its letters
-    logger = logging.getLogger("cbr_fast")
-    notes = logging.StreamHandler()
-    logger.addHandler(notes)
-    logger.setLevel(logging.INFO)
-    try:
-        arguments.run(arguments)
-    except BrokenPipeError:  # as in `cbr detect ... | head`
-        return 141
-    except (InputError, OSError) as error:
-        print(f"cbr: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
-    finally:
-        logger.removeHandler(notes)
-    return 0
+
+def _fail(message: str) -> int:
+    print(f"cbr: {message}", file=sys.stderr)
+    return 2

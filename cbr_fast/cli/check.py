@@ -4,7 +4,7 @@ from dataclasses import astuple
 from cbr_fast.cli.options import add_dataset_arguments, timing_from
 from cbr_fast.cli.table import format_table, printable
 from cbr_fast.data.messages import counted
-from cbr_fast.training import DEFAULT_RECIPE, RECIPES
+from cbr_fast.model import DEFAULT_RECIPE, RECIPES
 from cbr_fast.workflows.check import DatasetSummary, Spread, check
 
 
@@ -54,8 +54,18 @@ def _lengths(summary: DatasetSummary) -> str:
 
 
 def _classes(summary: DatasetSummary) -> str:
-    rows = [[name, own.actions, own.videos, *_cells(own.seconds)] for name, own in summary.classes.items()]
-    return format_table(["class", "actions", "videos", "shortest (s)", "median (s)", "longest (s)"], rows)
+    rows = [
+        [
+            name,
+            own.actions,
+            own.videos,
+            *_cells(own.seconds),
+            "-" if own.coverage is None else f"{own.coverage:.0%}",
+        ]
+        for name, own in summary.classes.items()
+    ]
+    lengths = "shortest (s)", "median (s)", "longest (s)"
+    return format_table(["class", "actions", "videos", *lengths, "covered at 0.5"], rows)
 
 
 def _coverage(summary: DatasetSummary) -> str:

@@ -7,60 +7,58 @@ import numpy as np
 from cbr_fast.cli.options import (
     add_device_argument,
     add_layout_argument,
-    add_settings_arguments,
+    add_overwrite_argument,
     add_timing_arguments,
     timing_from,
 )
+from cbr_fast.cli.settings import add_settings_arguments
 from cbr_fast.cli.table import format_table
 from cbr_fast.data import Results
 from cbr_fast.data.messages import counted
+from cbr_fast.data.results.rows import to_rows
 from cbr_fast.data.settings import read_settings
-from cbr_fast.model.recipe import DETECTION_SETTINGS
-from cbr_fast.workflows.detect import CONFIDENT, IncompleteResults, detect, rows_to_save
+from cbr_fast.model.settings import Decoding
+from cbr_fast.workflows.detect import IncompleteResults, detect, rows_for
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="from cbr train")
     add("inputs", nargs="+", metavar="INPUT", help="feature files, videos, or folders of them")
-    add("--out", metavar="FILE", help=".json, .csv, .tsv, .txt (THUMOS-14) or .vtt; else a table is printed")
+    add("--out", metavar="FILE", help=".csv, .tsv or .vtt for the events; .json or .txt for every candidate")
+    add("--all", action="store_true", help="give every candidate on the terminal, in tables and in subtitles")
+    add("--show", type=float, metavar="SCORE", help="the least score of an event (default: the model's)")
+    add("--summary", metavar="FILE.csv", help="write the events' counts and durations by video and class")
+    add("--refine", metavar="RESULTS", help="pass another detector's segments through the cascade")
     add("--annotations", metavar="FILE", help="only picks the videos, and supplies their fps and durations")
     add("--subset", metavar="NAME", help="use only this subset of the annotations")
     add("--proposals", action="store_true", help="give class-blind segments, with no score threshold")
-    add(
-        "--show",
-        type=float,
-        default=CONFIDENT,
-        metavar="SCORE",
-        help="least score to print, or to put in WebVTT (default: %(default)s)",
-    )
+    add_overwrite_argument(parser)
     add_device_argument(parser)
     add_layout_argument(parser)
     add_timing_arguments(parser)
-    add_settings_arguments(parser, DETECTION_SETTINGS)
+    add_settings_arguments(parser, Decoding.__struct_fields__)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = (
-        "model",
-        "inputs",
-        "out",
-        "annotations",
-        "subset",
-        "fps",
-        "proposals",
-        "show",
-        "device",
-        "layout",
-    )
-    settings = read_settings(arguments.config, arguments.set)
-    if "recipe" in settings:
-        settings["name"] = settings.pop("recipe")
     try:
         results = detect(
-            **{name: getattr(arguments, name) for name in names},
+            arguments.model,
+            arguments.inputs,
+            arguments.out,
+            annotations=arguments.annotations,
+            subset=arguments.subset,
             timing=timing_from(arguments),
-            settings=settings,
+            fps=arguments.fps,
+            proposals=arguments.proposals,
+            refine=arguments.refine,
+            show=arguments.show,
+            all_candidates=arguments.all,
+            summary=arguments.summary,
+            settings=read_settings(arguments.config, arguments.set),
+            device=arguments.device,
+            layout=arguments.layout,
+            overwrite=arguments.overwrite,
         )
     except IncompleteResults as error:
         _print(error.results, arguments)
@@ -70,25 +68,27 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print(results: Results, arguments: argparse.Namespace) -> None:
+    chosen = rows_for(results, arguments.out, arguments.show, arguments.all)
     if arguments.out:
-        saved = rows_to_save(results, arguments.out, arguments.show)
-        print(
-            f"Wrote {counted(len(saved.scores), 'detection')} in {counted(len(saved.video_names), 'video')}."
-        )
+        print(f"Wrote {_count(chosen)} in {counted(len(chosen.video_names), 'video')}.")
         return
-    order = np.lexsort((results.segments[:, 0], results.videos))
+    with_marks = arguments.all and chosen.is_event is not None
+    header = ["video", "start", "end", "label", "score", *["event"] * with_marks]
     rows = [
-        [
-            results.video_names[results.videos[row]],
-            *(f"{seconds:.2f}" for seconds in results.segments[row]),
-            results.classes[results.labels[row]],
-            f"{results.scores[row]:.2f}",
-        ]
-        for row in order[results.scores[order] >= arguments.show]
+        [video, f"{start:.2f}", f"{end:.2f}", label, f"{score:.2f}", "yes" if event else "no"][: len(header)]
+        for video, start, end, label, score, event in to_rows(_in_order_of_time(chosen))
     ]
-    print(format_table(["video", "start", "end", "label", "score"], rows) if rows else "No actions found.")
-    if hidden := len(order) - len(rows):
-        print(
-            f"{counted(hidden, 'candidate')} scored under {arguments.show:g}: "
-            "--show lowers that, and --out saves all."
-        )
+    print(format_table(header, rows) if rows else "No actions found.")
+    if hidden := len(results.scores) - len(rows):
+        print(f"{counted(hidden, 'weaker candidate')} left out: --all lists them, and --show sets the bar.")
+
+
+def _in_order_of_time(results: Results) -> Results:
+    return results.select(np.lexsort((results.segments[:, 0], results.videos)))
+
+
+def _count(results: Results) -> str:
+    if results.is_event is None:
+        return counted(len(results.scores), "proposal")
+    events = counted(int(results.is_event.sum()), "event")
+    return events if results.is_event.all() else f"{events} among {counted(len(results.scores), 'candidate')}"

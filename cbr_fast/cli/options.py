@@ -2,7 +2,6 @@
 
 import argparse
 import math
-from collections.abc import Iterable
 from pathlib import Path
 
 from cbr_fast.data import Timing
@@ -69,9 +68,7 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda or cuda:N (default: cuda when present)")
 
 
-def add_settings_arguments(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
-    group = parser.add_argument_group("settings", f"described in docs/recipes.md: {', '.join(names)}")
-    group.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
-    group.add_argument(
-        "--set", action="append", default=[], metavar="NAME=VALUE", help="one setting; may be repeated"
+def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace an output that is another kind of file"
     )

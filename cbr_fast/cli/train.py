@@ -1,45 +1,40 @@
 """``cbr train``."""
 
 import argparse
-from dataclasses import fields
 
-from cbr_fast.cli.options import (
-    add_dataset_arguments,
-    add_device_argument,
-    add_settings_arguments,
-    timing_from,
-)
-from cbr_fast.data.settings import read_settings
-from cbr_fast.model import Recipe
-from cbr_fast.training import DEFAULT_RECIPE, RECIPES
+from cbr_fast.cli.options import add_dataset_arguments, add_overwrite_argument, timing_from
+from cbr_fast.cli.settings import add_training_arguments, recipe_and_settings
 from cbr_fast.workflows.train import train
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_dataset_arguments(parser)
     add = parser.add_argument
-    add(
-        "--out", required=True, metavar="MODEL", help="the model file; the same command resumes a stopped run"
-    )
+    add("--out", required=True, metavar="MODEL", help="the model file; the same command resumes a run")
+    add("--init", metavar="MODEL", help="fine-tune this model, on its own classes or on new ones")
     add("--val-subset", metavar="NAME", help="a subset to score as training goes")
-    add("--recipe", choices=RECIPES, help=f"default: {DEFAULT_RECIPE}")
     add("--proposals", action="store_true", help="merge all classes into one")
-    add("--seed", type=int, default=0, help="default: %(default)s")
-    add_device_argument(parser)
-    add_settings_arguments(parser, [field.name for field in fields(Recipe) if field.name != "name"])
+    add_overwrite_argument(parser)
+    add_training_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = read_settings(arguments.config, arguments.set)
-    recipe = settings.pop("recipe", DEFAULT_RECIPE)
-    names = ("subset", "val_subset", "proposals", "seed", "device", "layout", "fps")
+    recipe, settings = recipe_and_settings(arguments)
     train(
         arguments.features,
         arguments.annotations,
         arguments.out,
         timing_from(arguments),
-        recipe=arguments.recipe or str(recipe),
+        subset=arguments.subset,
+        val_subset=arguments.val_subset,
+        recipe=recipe,
         settings=settings,
-        **{name: getattr(arguments, name) for name in names},
+        init=arguments.init,
+        proposals=arguments.proposals,
+        seed=arguments.seed,
+        device=arguments.device,
+        layout=arguments.layout,
+        fps=arguments.fps,
+        overwrite=arguments.overwrite,
     )
     print(f"Wrote {arguments.out}.")

@@ -1,7 +1,7 @@
-"""The detector: windows, offset codings, the MLP stages, the cascade, and the saved model."""
+"""The trainable module and its parts. Everything here counts rows and units, never seconds."""
 
-from cbr_fast.model.detector import PROPOSAL_LABEL, Detector
-from cbr_fast.model.recipe import Recipe
-from cbr_fast.model.search import Detections, Video
+from cbr_fast.model.module import CBR
+from cbr_fast.model.recipes import DEFAULT_RECIPE, RECIPES, AskedRecipe, named_recipe
+from cbr_fast.model.settings import Recipe
 
-__all__ = ["PROPOSAL_LABEL", "Detections", "Detector", "Recipe", "Video"]
+__all__ = ["CBR", "DEFAULT_RECIPE", "RECIPES", "AskedRecipe", "Recipe", "named_recipe"]

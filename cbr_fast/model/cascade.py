@@ -2,52 +2,39 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
-from cbr_fast.model.offsets import apply_offsets
-from cbr_fast.model.recipe import Recipe
-from cbr_fast.model.stage import Stage, offsets_of
+from cbr_fast.model.stage import Stage
+from cbr_fast.ops.move_windows import move_windows
+from cbr_fast.ops.sliding_windows import Windows
 
 
-class Clips(NamedTuple):
-    windows: Tensor  # (N, 2) float64, in units of their video
-    videos: Tensor  # (N,)
-    limits: Tensor  # (N, 2): what each window must stay within
+class Scored(NamedTuple):
+    """Windows where the cascade left them."""
 
-    def select(self, chosen: Tensor) -> "Clips":
-        return Clips(*(part[chosen] for part in self))
-
-
-class Refined(NamedTuple):
-    windows: Tensor
+    windows: Windows
     scores: Tensor  # (N, classes)
-    labels: Tensor  # (N,): the best class of the last step
+    logits: Tensor  # of the last step
 
 
 def cascade(
-    stage: Stage, units: Tensor, offsets: Tensor, clips: Clips, steps: int, recipe: Recipe
-) -> Refined:
-    """Feeds each window back through the same MLP ``steps`` times. Nothing here waits for the device."""
-    steps = 0 if recipe.offsets == "none" else steps
-    passes = max(steps, 1)
-    predict = stage.predictor(units, offsets, clips.videos, passes)
-    windows, scores = clips.windows, units.new_ones(())
-    for step in range(passes):
-        prediction = predict(windows)
-        probabilities = stage.probabilities(prediction.logits)
-        labels = probabilities.argmax(dim=1)
-        # Eq. 5 and 6 multiply the steps' scores. A quality score is about its own window, so the last counts.
-        scores = scores * probabilities if recipe.scoring == "softmax" else probabilities
-        if step < steps:
-            moved = apply_offsets(windows, offsets_of(prediction, labels), recipe)
-            windows = settle(moved, clips.limits, rounded=recipe.round_between_steps and step < steps - 1)
-    return Refined(windows, scores, labels)
+    stage: Stage, units: Tensor, starts: Tensor, windows: Windows, steps: int, round_between_steps: bool
+) -> Scored:
+    """Feeds each window back through the same MLP ``steps`` times. Nothing here waits for the device.
 
-
-def settle(windows: Tensor, limits: Tensor, rounded: bool) -> Tensor:
-    """Keeps windows within their limits, and one unit long where there is room."""
-    starts, ends = (windows.round() if rounded else windows).unbind(1)
-    low, high = limits.unbind(1)
-    starts = starts.minimum(high - 1).maximum(low)
-    return torch.stack([starts, ends.maximum(starts + 1).minimum(high)], dim=1)
+    With no steps, or no offsets, the windows are scored once and stay where they are.
+    """
+    scoring, coding = stage.scoring, stage.coding
+    passes = max(steps, 1) if coding else 1
+    predict = stage.predictor(units, starts, windows.videos, passes)
+    bounds, scores = windows.bounds, None
+    for step in range(1, passes + 1):
+        outputs = predict(bounds)  # Eq. 5: the classes' scores and offsets, for where the window is now
+        if scoring.multiplies_steps or step == passes:
+            probabilities = scoring.probabilities(stage.logits(outputs))
+            scores = probabilities if scores is None else scores * probabilities  # Eq. 6
+        if coding and steps:
+            rule = scoring.offset_pairs, coding.move, coding.units_per_offset
+            rounded = round_between_steps and step < passes
+            bounds = move_windows(bounds, windows.limits, outputs, *rule, rounded=rounded)
+    return Scored(windows._replace(bounds=bounds), scores, stage.logits(outputs))  # type: ignore[arg-type]

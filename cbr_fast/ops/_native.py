@@ -27,9 +27,8 @@ _HUGE_PAGE_WORTHY_BYTES = 4 << 20
 _LIBRARY = torch.library.Library("cbr_fast", "DEF")
 
 _parallel_for = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)
-PARALLEL_FOR_ADDRESS = (
-    ctypes.cast(_parallel_for or 0, ctypes.c_void_p).value or 0
-)  # at 0, kernels run serially
+# At 0, kernels run serially.
+PARALLEL_FOR_ADDRESS = ctypes.cast(_parallel_for or 0, ctypes.c_void_p).value or 0
 _C.use_thread_pool(PARALLEL_FOR_ADDRESS)
 
 
@@ -77,21 +76,33 @@ def allocate(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Ten
     return output
 
 
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """``tensor.to(device)`` without waiting. Torch reuses a pinned block as soon as its copy has finished."""
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def register(
     schema: str,
     run: Callable[..., Any],
     shapes: Callable[..., Any],
     backward: Callable[..., Any] | None = None,
     save: Callable[..., Any] | None = None,
+    *,
+    waits: bool = False,
 ) -> Callable[..., Any]:
-    """Defines ``torch.ops.cbr_fast.<name>``. Without ``backward``, its outputs need no gradient."""
-    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    """Defines ``torch.ops.cbr_fast.<name>``. Without ``backward``, its outputs need no gradient.
+
+    An op that ``waits`` for the device is kept out of the CUDA graphs that torch.compile captures.
+    """
+    tags = (torch.Tag.pt2_compliant_tag, *[torch.Tag.cudagraph_unsafe] * waits)
+    name = _LIBRARY.define(schema, tags=tags)
     untraced = torch._disable_dynamo(run)  # after a graph break, torch.compile would step into `run`
 
     def kernel(*arguments: Any) -> Any:
-        return (untraced if "torch._dynamo" in sys.modules else run)(
-            *arguments
-        )  # importing it takes a second
+        may_be_compiling = "torch._dynamo" in sys.modules  # importing it only to ask would take a second
+        return (untraced if may_be_compiling else run)(*arguments)
 
     _LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(f"cbr_fast::{name}", shapes, lib=_LIBRARY)

@@ -69,6 +69,7 @@ _nms = _native.register(
     "SymInt? max_keep_per_video, bool inclusive, float padding, bool allow_reversed) -> Tensor",
     _run,
     _shapes,
+    waits=True,
 )
 
 

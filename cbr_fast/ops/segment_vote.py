@@ -35,6 +35,7 @@ _segment_vote = register(
     "bool allow_reversed) -> Tensor",
     _run,
     _shapes,
+    waits=True,
 )
 
 

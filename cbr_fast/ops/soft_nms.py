@@ -92,6 +92,7 @@ _soft_nms = _native.register(
     "float padding, bool allow_reversed, bool keep_first, float threshold_per_length) -> (Tensor, Tensor)",
     _run,
     _shapes,
+    waits=True,
 )
 
 

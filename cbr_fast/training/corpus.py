@@ -1,11 +1,9 @@
-"""The training videos, packed end to end in a temporary file, so that they may be larger than memory."""
+"""The training videos as standardised units, packed end to end, with their truths."""
 
 import hashlib
-import math
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import numpy as np
 import torch
@@ -13,108 +11,86 @@ from torch import Tensor
 from tqdm import tqdm
 
 from cbr_fast.data import Dataset
-from cbr_fast.model.network import Network
+from cbr_fast.errors import InputError
+from cbr_fast.model.packing import AMBIGUOUS, Packing, Truths
+from cbr_fast.model.scaling import Scaling, chunks
 
-_VALUES_AT_ONCE = 1 << 22
-
-
-class Spans(NamedTuple):
-    """Segments of all videos, in units, sorted by video."""
-
-    segments: Tensor
-    videos: Tensor
-    offsets: Tensor
-
-    @classmethod
-    def pack(cls, by_video: list[np.ndarray], merge_rows: int) -> "Spans":
-        counts = torch.tensor([0, *map(len, by_video)])
-        segments = torch.from_numpy(np.concatenate(by_video) / merge_rows)
-        return cls(segments, torch.repeat_interleave(counts[1:]), counts.cumsum(0))
-
-
-class Excerpt(NamedTuple):
-    """The units that some windows need, as packed videos, and those windows within them."""
-
-    units: Tensor
-    offsets: Tensor
-    windows: Tensor
-    videos: Tensor
+_SHARE_OF_FREE_MEMORY = 0.5
 
 
 class Corpus:
-    def __init__(self, dataset: Dataset, network: Network, merge_rows: int, folder: Path | None) -> None:
-        """Also gives ``network`` the statistics with which it standardises features."""
-        videos = dataset.videos
-        self.lengths = torch.tensor(
-            [video.features.shape[0] / merge_rows for video in videos], dtype=torch.float64
-        )
-        self.offsets = torch.cat([torch.zeros(1, dtype=torch.int64), self.lengths.ceil().long().cumsum(0)])
-        self.truths = Spans.pack([video.segments for video in videos], merge_rows)
-        self.ambiguous = Spans.pack([video.ambiguous for video in videos], merge_rows)
-        self.labels = torch.from_numpy(np.concatenate([video.labels for video in videos]))
+    """The units lie in a temporary file in ``folder``, so that they may be larger than memory."""
 
-        network.mean, network.deviation = _statistics(dataset)
+    def __init__(self, dataset: Dataset, scaling: Scaling, folder: Path | None) -> None:
+        rows = torch.tensor([0, *(video.features.shape[0] for video in dataset.videos)], dtype=torch.float64)
+        lengths = rows / scaling.merge_rows
+        self.packing = Packing(lengths.ceil().long().cumsum(0), lengths[1:])
+        self.truths = _sorted_truths(dataset, self.packing, scaling.merge_rows)
+        self._reached = self.truths.segments[:, 1].cummax(0).values
+
         digest = hashlib.sha256()
-        for part in (
-            self.offsets,
-            *self.truths,
-            *self.ambiguous,
-            self.labels,
-            network.mean,
-            network.deviation,
-        ):
+        for part in (*self.packing, *self.truths):
             digest.update(part.numpy().tobytes())
-        # Once standardised, float16 is precise enough to learn from, and halves the file.
-        with tempfile.TemporaryFile(dir=folder) as file:
-            for rows in _chunks(dataset, merge_rows, "packing"):
-                units = network.to_units(rows, merge_rows).half().numpy().tobytes()
-                digest.update(units)
-                file.write(units)
-            file.flush()
-            self.units = np.memmap(file, np.float16, "r", shape=(int(self.offsets[-1]), dataset.kind.width))
+        shape = int(self.packing.starts[-1]), dataset.kind.width
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                _write_units(file, dataset, scaling, digest)
+                self.units = torch.from_numpy(np.memmap(file, np.float16, "r+", shape=shape))
+        except OSError as error:
+            raise InputError(
+                f"Cannot write the training data ({2e-6 * shape[0] * shape[1]:,.1f} MB) to a temporary file "
+                f"in {folder or tempfile.gettempdir()}: {error.strerror}."
+            ) from error
         self.digest = digest.hexdigest()
 
-    def excerpt(self, windows: Tensor, videos: Tensor, overhang: Tensor) -> Excerpt:
-        """Reads each window and ``overhang`` units on either side, and shared units only once."""
-        base = self.offsets[videos]
-        firsts = base + (windows[:, 0] - overhang).floor().clamp(min=0).long()
-        lasts = (base + (windows[:, 1] + overhang).ceil().long()).minimum(self.offsets[videos + 1])
-        firsts, order = firsts.sort(stable=True)
-        reached = lasts[order].cummax(0).values
-        opens = torch.cat([torch.tensor([True]), firsts[1:] >= reached[:-1]])
-        begins, ends = firsts[opens], reached[opens.roll(-1)]
-        runs = torch.empty_like(order).scatter_(0, order, opens.cumsum(0) - 1)
+    def move_if_it_fits(self, device: torch.device) -> None:
+        """On a GPU, a step then uploads nothing."""
+        if (
+            device.type == "cuda"
+            and self.units.nbytes < _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
+        ):
+            self.units, self._reached = self.units.to(device), self._reached.to(device)
+            self.packing = Packing(*(part.to(device) for part in self.packing))
+            self.truths = Truths(*(part.to(device) for part in self.truths))
 
-        offsets = torch.cat([begins.new_zeros(1), (ends - begins).cumsum(0)])
-        rows = torch.arange(int(offsets[-1])) + (begins - offsets[:-1]).repeat_interleave(ends - begins)
-        return Excerpt(self.read(rows), offsets, windows + (base - begins[runs])[:, None], runs)
+    def most_truths_within(self, span: float) -> int:
+        """A bound on how many truths any stretch of ``span`` units of one video can touch."""
+        starts = self.truths.segments[:, 0].contiguous()
+        video_ends = self.packing.starts[1:][self.packing.videos_at(starts)]
+        lasts = torch.searchsorted(starts, (self._reached + span).minimum(video_ends))
+        return max(int((lasts - torch.arange(len(starts), device=starts.device)).max()), 1)
 
-    def read(self, rows: Tensor) -> Tensor:
-        return torch.from_numpy(np.asarray(self.units).take(rows.numpy(), axis=0))
+    def truths_in(self, begins: Tensor, paces: Tensor, crops: Packing, most: int) -> Truths:
+        """``most`` truths for each crop, clipped to it and counted as in ``crops``; the spare ones are empty.
+
+        Unit u of crop c lies at ``begins[c] + u * paces[c]`` in the corpus.
+        """
+        firsts = torch.searchsorted(self._reached, begins, right=True)
+        chosen = firsts[:, None] + torch.arange(most, device=firsts.device)
+        exists = chosen < len(self._reached)
+        chosen = chosen * exists
+        segments = (self.truths.segments[chosen] - begins[:, None, None]) / paces[:, None, None]
+        segments = segments.clamp(min=0).minimum(crops.lengths[:, None, None]) * exists[..., None]
+        segments += crops.starts[:-1, None, None]
+        return Truths(segments.flatten(0, 1), self.truths.labels[chosen].flatten())
 
 
-def _chunks(dataset: Dataset, merge_rows: int, task: str) -> Iterator[Tensor]:
-    size = math.ceil(_VALUES_AT_ONCE / dataset.kind.width / merge_rows) * merge_rows
-    for video in tqdm(dataset.videos, task, unit="video", disable=None, leave=False, delay=1):
-        rows = video.features[:]
-        for first in range(0, len(rows), size):
-            yield torch.from_numpy(np.array(rows[first : first + size], dtype=np.float32, order="C"))
+def _sorted_truths(dataset: Dataset, packing: Packing, merge_rows: int) -> Truths:
+    segments, labels = [], []
+    for video, start in zip(dataset.videos, packing.starts.tolist(), strict=False):
+        segments.append(np.concatenate([video.segments, video.ambiguous]) / merge_rows + start)
+        labels += [video.labels, np.full(len(video.ambiguous), AMBIGUOUS)]
+    truths = Truths(torch.from_numpy(np.concatenate(segments)), torch.from_numpy(np.concatenate(labels)))
+    order = truths.segments[:, 0].argsort(stable=True)
+    return Truths(truths.segments[order], truths.labels[order])
 
 
-def _statistics(dataset: Dataset) -> tuple[Tensor, Tensor]:
-    origin = None  # sums around a sample row stay exact for a column that never changes
-    count, sums, squares = (
-        0,
-        torch.zeros(dataset.kind.width).double(),
-        torch.zeros(dataset.kind.width).double(),
-    )
-    for rows in _chunks(dataset, 1, "measuring"):
-        origin = rows[0].double() if origin is None else origin
-        apart = rows - origin
-        count += len(rows)
-        sums += apart.sum(0)
-        squares += apart.square().sum(0)
-    assert origin is not None
-    deviation = (squares / count - (sums / count).square()).clamp(min=0).sqrt().float()
-    # A column that never changed has taught nothing, so it is silenced.
-    return (origin + sums / count).float(), deviation.where(deviation > 0, math.inf)
+def _write_units(file: IO[bytes], dataset: Dataset, scaling: Scaling, digest: "hashlib._Hash") -> None:
+    """Once standardised, float16 is precise enough to learn from, and halves the file."""
+    largest = torch.finfo(torch.float16).max
+    for video in tqdm(dataset.videos, "packing", unit="video", disable=None, leave=False, delay=1):
+        for rows in chunks(video.features, scaling.merge_rows):
+            units = scaling(rows, [len(rows)])[0].clamp_(-largest, largest).half().numpy().tobytes()
+            digest.update(units)
+            file.write(units)
+    file.flush()

@@ -5,16 +5,16 @@ import torch
 
 from cbr_fast import ops
 from cbr_fast.data import Dataset
-from cbr_fast.model.windows import sliding_windows
-from cbr_fast.training.recipes import DEFAULT_RECIPE, fit_recipe, named_recipe
+from cbr_fast.model import AskedRecipe
+from cbr_fast.ops.sliding_windows import Span, sliding_windows
+from cbr_fast.training.start import task_of
 
 
-def window_coverage(dataset: Dataset, recipe: str = DEFAULT_RECIPE) -> np.ndarray:
+def window_coverage(dataset: Dataset, asked: AskedRecipe) -> np.ndarray:
     """Each action's best tIoU with any window."""
-    fitted = fit_recipe(named_recipe(recipe), dataset)
-    assert fitted.windows is not None and fitted.merge_rows is not None
-    best = []
+    recipe = asked.fit(task_of(dataset))
+    merge_rows, best = recipe.architecture.merge_rows, []
     for video in dataset.videos:
-        windows, _ = sliding_windows(fitted.windows, [video.features.shape[0] / fitted.merge_rows])
-        best.append(ops.match(torch.from_numpy(video.segments / fitted.merge_rows), windows)[0])
+        windows = sliding_windows(recipe.decoding.windows, [Span(video.features.shape[0] / merge_rows)])
+        best.append(ops.match(torch.from_numpy(video.segments / merge_rows), windows.bounds)[0])
     return torch.cat(best).numpy()

@@ -5,123 +5,112 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
 from cbr_fast.data import Dataset
+from cbr_fast.detection import PROPOSAL_LABEL, Detector
+from cbr_fast.detection.device import detector_device, plain_torch
 from cbr_fast.errors import InputError
-from cbr_fast.model import PROPOSAL_LABEL, Detector, Recipe
-from cbr_fast.model.device import plain_torch
-from cbr_fast.model.network import Network
-from cbr_fast.training.checkpoint import Checkpoint
+from cbr_fast.model import CBR, DEFAULT_RECIPE, AskedRecipe, named_recipe
+from cbr_fast.training import checkpoint
 from cbr_fast.training.corpus import Corpus
-from cbr_fast.training.recipes import fit_recipe
+from cbr_fast.training.start import inherited_recipe, inheriting_model, new_model
 from cbr_fast.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CHECKPOINTS = 10.0
-_REPORTS_A_STAGE = 5
+_REPORTS = 5
 
 
 def fit(
     dataset: Dataset,
-    recipe: Recipe,
+    recipe: AskedRecipe | None = None,
     *,
+    init: Detector | None = None,
     proposals: bool = False,
     seed: int = 0,
-    device: torch.device | str = "cpu",
+    device: torch.device | str | None = None,
     out: Path | None = None,
     validate: Callable[[Detector], str] | None = None,
 ) -> Detector:
-    """Trains a detector, leaving torch's random state as it was.
+    """Trains a detector and fits its rule for events, leaving torch's random state as it was.
 
     Args:
+        dataset: from `load_dataset` or `Dataset.from_arrays`.
+        recipe: from `named_recipe`, or with ``init`` from `inherited_recipe`. None takes the default.
+        init: a detector to fine-tune. It is not changed.
         proposals: merge all classes into one.
+        seed: with the data, it decides the model.
+        device: by default a GPU that can be used.
         out: where to save it. Until then a checkpoint lies beside it, from which the same call resumes.
         validate: describes how good the detector is so far, for the progress lines.
     """
-    device = torch.device(device)
-    recipe = fit_recipe(recipe, dataset)
-    assert recipe.merge_rows is not None
+    device = detector_device(device)
     classes, class_ids = ((PROPOSAL_LABEL,), {}) if proposals else (dataset.classes, dataset.class_ids)
     with torch.random.fork_rng([device] if device.type == "cuda" else []), plain_torch(gradients=True):
-        _reseed(seed, -1, device)
-        network = Network(dataset.kind.width, len(classes), recipe, proposals).float()
-        corpus = Corpus(dataset, network, recipe.merge_rows, out and out.parent)
+        _reseed(seed, 0, device)
+        if init is None:
+            model = new_model(dataset, recipe or named_recipe(DEFAULT_RECIPE), proposals)
+        else:
+            model = inheriting_model(dataset, recipe or inherited_recipe(init), classes, init)
+        corpus = Corpus(dataset, model.scaling, out and out.parent)
         # The name ties a checkpoint to its run, so another run neither resumes from it nor overwrites it.
-        run = hashlib.sha256(repr((recipe, classes, proposals, seed, corpus.digest)).encode()).hexdigest()[
-            :12
-        ]
-        checkpoint = Checkpoint(out and out.with_name(f"{out.name}.{run}.checkpoint"))
-        checkpoint.restore_network(network)
-        detector = Detector(
-            network.to(device).eval(),
-            recipe,
-            classes,
-            dataset.kind.timing,
-            dataset.kind.streams,
-            dataset.kind.encoder,
-            class_ids,
-            dataset.kind.layout,
-        )
-        for index, name in enumerate(network.branches()):
-            is_last = index == len(network.branches()) - 1
-            _train_stage(detector, name, index, corpus, checkpoint, seed, validate if is_last else None)
-    if out is not None:
+        unfinished = out and out.with_name(f"{out.name}.{_run_name(model, corpus, seed)}.checkpoint")
+        detector = Detector.of_kind(model.to(device).eval(), classes, dataset.kind, class_ids=class_ids)
+        _train(Trainer(model, corpus), seed, unfinished, partial(validate, detector) if validate else None)
+    detector = detector.with_fitted_events(dataset)
+    if out and unfinished:
         detector.save(out)
-    checkpoint.remove()
+        unfinished.unlink(missing_ok=True)
     return detector
 
 
-def _train_stage(
-    detector: Detector,
-    name: str,
-    index: int,
-    corpus: Corpus,
-    checkpoint: Checkpoint,
-    seed: int,
-    validate: Callable[[Detector], str] | None,
-) -> None:
-    network, steps = detector.network, detector.recipe.steps
-    assert steps is not None
-    branch, earlier = network.branches()[name], index * steps
-    trainer = Trainer(branch, corpus, detector.recipe, None if name == "proposal" else len(detector.classes))
-    done = min(max(checkpoint.steps_done - earlier, 0), steps)
-    if 0 < done < steps:
-        checkpoint.restore_optimiser(trainer.optimiser)
+def _train(trainer: Trainer, seed: int, unfinished: Path | None, validate: Callable[[], str] | None) -> None:
+    """Waits for the device only to report, and to save a checkpoint."""
+    training = trainer.model.recipe.training
+    steps, done = training.steps, 0
+    if unfinished and unfinished.exists():
+        done = checkpoint.restore(unfinished, trainer)
 
     losses, saved_at = [], time.monotonic()
-    with tqdm(
-        range(done + 1, steps + 1), f"{name} stage", steps, initial=done, disable=None, leave=False
-    ) as bar:
+    with tqdm(range(done + 1, steps + 1), "training", steps, initial=done, disable=None, leave=False) as bar:
         for step in bar:
-            _reseed(seed, earlier + step, network.mean.device)
-            branch.train()
+            _reseed(seed, step, trainer.device)
             losses.append(trainer.step((step - 0.5) / steps))
-            branch.eval()
-            if not math.isfinite(losses[-1]) or (step == steps and not _all_finite(branch)):
-                checkpoint.remove()  # resuming would only fail again
+            reports = step == steps or step % math.ceil(steps / _REPORTS) == 0
+            saves = time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS
+            if (reports or saves) and not _all_finite([losses[-1], *trainer.model.parameters()]):
+                if unfinished:
+                    unfinished.unlink(missing_ok=True)  # resuming would only fail again
                 raise InputError(
-                    f"Training diverged at step {step} of the {name} stage (loss {losses[-1]:g}). "
-                    "The features are finite, so lower learning_rate from "
-                    f"{detector.recipe.learning_rate:g}. No model was written."
+                    f"Training diverged by step {step}. The features are finite, so lower learning_rate "
+                    f"from {training.learning_rate:g}. No model was written."
                 )
-            if step == steps or step % math.ceil(steps / _REPORTS_A_STAGE) == 0:
-                line = f"{name} stage, step {step} of {steps}: loss {sum(losses) / len(losses):.3f}"
-                line += f", {validate(detector)}" if validate else ""
+            if reports:
+                line = f"Step {step} of {steps}: loss {torch.stack(losses).mean().item():.3f}"
                 with tqdm.external_write_mode():
-                    logger.info("%s", line)
+                    logger.info("%s", f"{line}, {validate()}" if validate else line)
                 losses.clear()
-            if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                checkpoint.save(network, trainer.optimiser, earlier + step)
+            if saves:
+                if unfinished:
+                    checkpoint.save(unfinished, trainer, step)
                 saved_at = time.monotonic()
 
 
-def _all_finite(module: torch.nn.Module) -> bool:
-    return all(weights.isfinite().all() for weights in module.parameters())
+def _run_name(model: CBR, corpus: Corpus, seed: int) -> str:
+    digest = hashlib.sha256(repr((model.recipe, seed, corpus.digest)).encode())
+    for weights in model.state_dict().values():
+        digest.update(weights.numpy().tobytes())
+    return digest.hexdigest()[:12]
+
+
+def _all_finite(tensors: list[torch.Tensor]) -> bool:
+    return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
 
 
 def _reseed(seed: int, step: int, device: torch.device) -> None:

@@ -1,64 +1,80 @@
-"""One optimisation step of one stage."""
+"""One optimisation step."""
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
-from cbr_fast import ops
-from cbr_fast.model import Recipe
-from cbr_fast.model.network import Branch
-from cbr_fast.model.pieces import overhang
-from cbr_fast.training.augmentation import augment
-from cbr_fast.training.corpus import Corpus, Excerpt
-from cbr_fast.training.losses import multi_task_loss
-from cbr_fast.training.sampling import JitteredSampler, LabelledSampler
+from cbr_fast.model import CBR
+from cbr_fast.model.settings import Training
+from cbr_fast.ops._native import upload
+from cbr_fast.training.corpus import Corpus
+from cbr_fast.training.crops import Crops, excerpt
+from cbr_fast.training.muon import Muon
 
 _WARM_UP_SHARE = 0.1
+_MUON_RATE_FACTOR = 4  # its updates are smaller than Adam's at one learning rate
 
 
 class Trainer:
-    def __init__(self, branch: Branch, corpus: Corpus, recipe: Recipe, class_count: int | None) -> None:
-        """``class_count`` is None for the proposal stage, which is blind to classes."""
-        self.branch, self.corpus, self.recipe = branch, corpus, recipe
-        self.labels = corpus.labels if (class_count or 1) > 1 else torch.zeros_like(corpus.labels)
-        # Section 3.6: ten times the actions for proposals, and as much as an average class for detection.
-        background_share = 10 / 11 if class_count is None else 1 / (class_count + 1)
-        self.sampler = (
-            LabelledSampler(corpus, recipe, background_share)
-            if recipe.sampling == "labelled"
-            else JitteredSampler(corpus, recipe)
-        )
-        self.optimiser = torch.optim.Adam(branch.parameters(), fused=True)
+    """The stages share no weights, so each step trains them all, on the sum of their losses."""
 
-    def step(self, progress: float) -> float:
-        """Returns the loss. ``progress`` runs from 0 to 1."""
-        self.optimiser.param_groups[0]["lr"] = self._learning_rate(progress)
-        loss = self._loss()
-        self.optimiser.zero_grad()
+    def __init__(self, model: CBR, corpus: Corpus) -> None:
+        self.model, self.corpus, self.device = model, corpus, model.scaling.mean.device
+        recipe, branches = model.recipe, model.branches()
+        self.crops = None
+        if recipe.training.sampling == "jittered":
+            corpus.move_if_it_fits(self.device)
+            self.crops = Crops(corpus, recipe.training)
+        else:
+            self.samplers = [
+                branch.labelled_sampler(corpus.packing, corpus.truths, recipe) for branch in branches
+            ]
+
+        convolutions = [
+            w for branch in branches for w in branch.stem.convolutions.parameters() if w.dim() == 2
+        ]
+        by_muon = convolutions if recipe.training.optimiser == "muon" else []
+        by_adam = [weights for weights in model.parameters() if all(weights is not w for w in by_muon)]
+        decay = recipe.training.weight_decay
+        self.optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(by_adam, weight_decay=decay, fused=True)
+        ]
+        if by_muon:
+            self.optimisers.append(Muon(by_muon, decay))
+
+    def step(self, progress: float) -> Tensor:
+        """Returns the loss, which stays on the device. ``progress`` runs from 0 to 1."""
+        loss = torch.stack([part for losses in self._losses() for part in losses.values()]).sum()
+        self.model.zero_grad()
         loss.backward()
-        self.optimiser.step()
-        return loss.item()
+        rate = learning_rate(self.model.recipe.training, progress)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate * (_MUON_RATE_FACTOR if isinstance(optimiser, Muon) else 1)
+            optimiser.step()
+        return loss.detach()
 
-    def _learning_rate(self, progress: float) -> float:
-        if self.recipe.schedule == "constant":
-            return self.recipe.learning_rate
-        if progress < _WARM_UP_SHARE:
-            return self.recipe.learning_rate * progress / _WARM_UP_SHARE
-        return (
-            self.recipe.learning_rate
-            * (1 + math.cos(math.pi * (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)))
-            / 2
-        )
+    def _losses(self) -> Iterator[dict[str, Tensor]]:
+        recipe = self.model.recipe
+        for index, branch in enumerate(self.model.branches()):
+            if self.crops:
+                yield branch.losses(self._on_device(self.crops.draw()), recipe)
+            else:
+                sample = self.samplers[index].draw()
+                batch, sample = self._on_device(excerpt(self.corpus, sample, recipe.architecture))
+                yield branch.losses(batch, recipe, sample)
 
-    def _loss(self) -> Tensor:
-        stem, stage, recipe = self.branch.stem, self.branch.stage, self.recipe
-        sample = self.sampler.draw()
-        excerpt = self.corpus.excerpt(
-            sample.windows, sample.videos, overhang(recipe, sample.windows.diff()[:, 0])
-        )
-        excerpt = Excerpt(*(part.to(stage.bias.device) for part in excerpt))
-        _, offsets, windows, videos = excerpt
-        units = stem(augment(excerpt, recipe), offsets)
-        pooled = ops.region_pool(units, windows, stage.regions, videos=videos, offsets=offsets)
-        return multi_task_loss(stage(pooled, windows), sample, self.corpus.truths, self.labels, recipe)
+    def _on_device(self, tensors: Any) -> Any:
+        return tree_map(lambda tensor: upload(tensor, self.device), tensors)
+
+
+def learning_rate(training: Training, progress: float) -> float:
+    if training.schedule == "constant":
+        return training.learning_rate
+    if progress < _WARM_UP_SHARE:
+        return training.learning_rate * progress / _WARM_UP_SHARE
+    cooling = (progress - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE)
+    return training.learning_rate * (1 + math.cos(math.pi * cooling)) / 2

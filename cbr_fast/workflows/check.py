@@ -1,13 +1,21 @@
 """Summarise a data set, after the checks that training would run."""
 
-from collections.abc import Sequence
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from cbr_fast.data import Dataset, Layout, Timing, load_dataset
-from cbr_fast.training import DEFAULT_RECIPE, window_coverage
+from cbr_fast.data.messages import counted, quoted, some
+from cbr_fast.data.paths import Paths
+from cbr_fast.model import DEFAULT_RECIPE
+from cbr_fast.model.scaling import measure
+from cbr_fast.training import named_recipe, window_coverage
+
+logger = logging.getLogger(__name__)
+
+FEWEST_ACTIONS, FEWEST_VIDEOS = 10, 2
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class ClassSummary:
     actions: int
     videos: int
     seconds: Spread | None  # of its actions' lengths; None if it has none
+    coverage: float | None  # the share of its actions that some sliding window overlaps by tIoU 0.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class DatasetSummary:
 
 
 def check(
-    features: str | Path | Sequence[str | Path],
+    features: Paths,
     annotations: str | Path,
     timing: Timing | None = None,
     *,
@@ -59,12 +68,14 @@ def check(
     labels = np.concatenate([video.labels for video in videos])
     lengths = np.concatenate([video.segments[:, 1] - video.segments[:, 0] for video in videos])
     seconds = lengths * np.array([video.time_base.step for video in videos])[owners]
-    classes = {}
+    best_tiou, classes = window_coverage(dataset, named_recipe(recipe)), {}
     for index, name in enumerate(dataset.classes):
         own = labels == index
         spread = _spread(seconds[own]) if own.any() else None
-        classes[name] = ClassSummary(int(own.sum()), len(np.unique(owners[own])), spread)
-    best_tiou = window_coverage(dataset, recipe)
+        coverage = float(np.mean(best_tiou[own] >= 0.5)) if own.any() else None
+        classes[name] = ClassSummary(int(own.sum()), len(np.unique(owners[own])), spread, coverage)
+    _note_rare_classes(classes)
+    _note_spoiled_features(dataset)
     return DatasetSummary(
         dataset=dataset,
         video_seconds=_spread(durations),
@@ -77,6 +88,44 @@ def check(
         classes=classes,
         coverage={tiou: float(np.mean(best_tiou >= tiou)) for tiou in (0.3, 0.5, 0.7)},
     )
+
+
+def _note_rare_classes(classes: dict[str, ClassSummary]) -> None:
+    rare = [
+        f"{quoted(name)} has {counted(own.actions, 'action')} in {counted(own.videos, 'video')}"
+        for name, own in classes.items()
+        if own.actions and (own.actions < FEWEST_ACTIONS or own.videos < FEWEST_VIDEOS)
+    ]
+    if rare:
+        logger.warning(
+            "Too few examples to learn or score well: %s. Label at least %d of a class, in several videos.",
+            some(rare, 20),
+            FEWEST_ACTIONS,
+        )
+
+
+def _note_spoiled_features(dataset: Dataset) -> None:
+    statistics = measure([video.features for video in dataset.videos])
+
+    def columns(chosen: np.ndarray) -> str:
+        headings = dataset.kind.columns
+        return some([quoted(headings[index]) if headings else str(index) for index in np.flatnonzero(chosen)])
+
+    if (is_constant := statistics.scale.numpy() == 0).any():
+        logger.warning(
+            "These columns hardly ever change, so training ignores them: %s.", columns(is_constant)
+        )
+    wild = [
+        f"{counted(len(rows), 'row')} of {quoted(video.name)} ({some(list(map(str, rows)), 3)})"
+        for video, rows in zip(dataset.videos, statistics.wild_rows, strict=True)
+        if len(rows)
+    ]
+    if wild:
+        logger.warning(
+            "Values far outside their column's usual range, which training limits: %s; in the columns %s.",
+            some(wild),
+            columns(statistics.wild_values.numpy() > 0),
+        )
 
 
 def _spread(values: np.ndarray) -> Spread:

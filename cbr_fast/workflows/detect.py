@@ -1,6 +1,8 @@
 """Find actions in feature files or videos."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +12,33 @@ from tqdm import tqdm
 from cbr_fast.data import (
     Annotations,
     Layout,
+    Recording,
     Results,
     Timing,
-    read_annotations,
+    as_paths,
+    is_for_people,
     write_results,
+    write_summary,
 )
-from cbr_fast.data.messages import Problems
+from cbr_fast.data.messages import Problems, quoted
+from cbr_fast.data.paths import Paths
+from cbr_fast.detection import Detections, Detector, to_results
+from cbr_fast.detection.events import UNFITTED
+from cbr_fast.detection.given import given_candidates
 from cbr_fast.errors import InputError
-from cbr_fast.model import Detections, Detector, Video
-from cbr_fast.model.results import to_results
+from cbr_fast.model.candidates import Candidates
 from cbr_fast.workflows.detect_inputs import Input, find_inputs
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
+from cbr_fast.workflows.refining import Given, read_given
+from cbr_fast.workflows.subsets import read_truth
 
-CONFIDENT = 0.4
+logger = logging.getLogger(__name__)
 
 
 def detect(
     model: str | Path,
-    inputs: str | Path | Sequence[str | Path],
+    inputs: Paths,
     out: str | Path | None = None,
     *,
     annotations: str | Path | None = None,
@@ -36,62 +46,97 @@ def detect(
     timing: Timing | None = None,
     fps: float | None = None,
     proposals: bool = False,
-    show: float = CONFIDENT,
+    refine: str | Path | None = None,
+    show: float | None = None,
+    all_candidates: bool = False,
+    summary: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str | torch.device | None = None,
     layout: Layout | None = None,
     module: torch.nn.Module | None = None,
+    overwrite: bool = False,
 ) -> Results | None:
-    """Returns the detections, and writes them to ``out`` if given. Under torchrun, only rank 0 does.
+    """Returns every candidate, with the events marked, and writes ``out``. Under torchrun, only rank 0 does.
 
     An input that cannot be read does not stop the others: they are written, and then it is raised.
 
     Args:
         inputs: feature files, videos, or folders of them.
+        out: tables and subtitles get the events, and JSON and THUMOS-14's text every candidate.
         annotations: only picks the videos, and supplies their frame rates and durations.
         timing: how rows were cut from the videos; by default as for the model.
-        show: the least score of a WebVTT cue. Files that are for scoring get every detection.
+        proposals: give class-blind segments, with no score threshold and no events.
+        refine: another detector's results, whose segments take the place of the sliding windows.
+        show: the least score of an event, in place of the model's own threshold.
+        all_candidates: tables and subtitles get every candidate too.
+        summary: a table to write, of the events' counts and durations by video and class.
         settings: changes to the cascade steps and thresholds.
         module: the encoder, if the model was trained on features from your own.
+        overwrite: replace ``out`` and ``summary`` even if they are other kinds of file.
     """
-    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    paths = as_paths(inputs)
     if subset is not None and annotations is None:
         raise InputError("--subset picks videos from the annotations, so it needs --annotations.")
+    if proposals and (refine or summary):
+        raise InputError(
+            "--refine and --summary work on classes and events, so they cannot go with --proposals."
+        )
+    read = [model, annotations, refine, *paths]
     if out is not None:
-        check_output(out, "results", [model, annotations, *paths])
+        check_output(out, "results", [*read, summary], overwrite)
+    if summary is not None:
+        check_output(summary, "summary", [*read, out], overwrite)
     detector = Detector.load(model, device).with_settings(**(settings or {}))
-    truth = (
-        None
-        if annotations is None
-        else read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
-    )
-    problems = Problems()
-    sources = find_inputs(paths, detector, truth, timing, fps, layout, module, problems)
-    if out is not None:
-        check_video_outputs(out, [source.name for source in sources], [model, annotations, *paths])
+    if show is not None:
+        detector = detector.with_threshold(show)
+    elif detector.event_rule is None and not proposals:
+        logger.warning(
+            "%s has no fitted threshold, so its events are the candidates that score %g or more, and their "
+            "number may be far off. Train it again to fit one, or choose one with --show.",
+            model,
+            UNFITTED.threshold,
+        )
 
-    outcomes = share_among_ranks(lambda share: _detect_each(detector, share, proposals), sources)
+    truth = None if annotations is None else read_truth(annotations, timing, fps, subset)
+    problems = Problems()
+    sources = find_inputs(paths, detector.kind, detector.device, truth, timing, fps, layout, module, problems)
+    names = [source.name for source in sources]
+    if out is not None:
+        check_video_outputs(out, names, read, overwrite)
+    given = None if refine is None else read_given(refine, names, detector, truth)
+    outcomes = share_among_ranks(partial(_detect_each, detector, given, proposals), sources)
     if outcomes is None:
         return None
-    found = {source.name: o for source, o in zip(sources, outcomes, strict=True) if isinstance(o, Detections)}
-    for outcome in outcomes:
-        if isinstance(outcome, str):
+
+    found = {}
+    for name, outcome in zip(names, outcomes, strict=True):
+        if isinstance(outcome, Detections):
+            found[name] = outcome
+        else:
             problems.add(outcome)
     if not found:
         raise problems.error()
-    results = to_results(found, detector, proposals)
+    results = to_results(found, detector.classes, proposals)
     if out is not None:
-        saved = rows_to_save(results, out, show)
-        write_results(out, saved, truth or Annotations({}, detector.classes, detector.class_ids))
+        numbering = truth or Annotations({}, detector.classes, detector.class_ids)
+        write_results(out, rows_for(results, out, show, all_candidates), numbering)
+    if summary is not None:
+        write_summary(summary, results)
     if problems:
         where = f" The other videos' results are in {out}." if out else ""
         raise IncompleteResults(f"{problems.error()}{where}", results)
     return results
 
 
-def rows_to_save(results: Results, out: str | Path, show: float) -> Results:
-    """Subtitles get the confident detections, and files that are for scoring get all."""
-    return results.scoring_at_least(show) if Path(out).suffix.lower() == ".vtt" else results
+def rows_for(results: Results, out: str | Path | None, show: float | None, all_candidates: bool) -> Results:
+    """The rows that go to ``out``, or to the terminal if that is None."""
+    if all_candidates or (out is not None and not is_for_people(out)):
+        return results
+    if results.is_event is not None:
+        return results.events()
+    # Proposals are for programs, so tables get them all. A screen has room only for the likely ones.
+    is_on_screen = out is None or Path(out).suffix.lower() == ".vtt"
+    return results.scoring_at_least(UNFITTED.threshold if show is None else show) if is_on_screen else results
 
 
 class IncompleteResults(InputError):
@@ -102,18 +147,23 @@ class IncompleteResults(InputError):
         self.results = results
 
 
-def _detect_each(detector: Detector, sources: list[Input], proposals: bool) -> list[Detections | str]:
+def _detect_each(
+    detector: Detector, given: Mapping[str, Given] | None, proposals: bool, sources: list[Input]
+) -> list[Detections | str]:
     """For each source, its detections or why there are none."""
-    failures: dict[int, str] = {}
+    failures: dict[str, str] = {}
 
-    def readable() -> Iterator[Video]:
-        for index, source in enumerate(
-            tqdm(sources, "detecting", unit="video", leave=False, disable=None if is_first_rank() else True)
-        ):
+    def readable() -> Iterator[tuple[Recording, Candidates | None]]:
+        quiet = None if is_first_rank() else True
+        for name, read in tqdm(sources, "detecting", unit="video", leave=False, disable=quiet):
             try:
-                yield source.read()
+                video = read()
+                segments = given and given_candidates(detector.model, detector.classes, video, *given[name])
             except InputError as error:
-                failures[index] = str(error)
+                failures[name] = f"Video {quoted(name)}: {error}" if given else str(error)
+            else:
+                yield video, segments or None
 
-    found = iter(list(detector.detect_many(readable(), proposals=proposals)))
-    return [failures.get(index) or next(found) for index in range(len(sources))]
+    outcomes = detector.outcomes(readable(), proposals)
+    found = iter([str(each) if isinstance(each, InputError) else each for each in outcomes])
+    return [failures.get(source.name) or next(found) for source in sources]

@@ -14,6 +14,7 @@ from cbr_fast.data import Provenance, open_features, write_features
 from cbr_fast.data.features.extracted import CROP, WHOLE, read_provenance
 from cbr_fast.data.messages import some_names
 from cbr_fast.data.timebase import Timing
+from cbr_fast.data.paths import Paths, as_paths
 from cbr_fast.errors import InputError
 from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_video, load_encoder
 from cbr_fast.video.encoders import OWN_MODULE
@@ -38,7 +39,7 @@ class Extraction:
 
 
 def extract(
-    videos: str | Path | Sequence[str | Path],
+    videos: Paths,
     out: str | Path,
     *,
     encoder: str | dict[str, Any] | None = None,
@@ -61,7 +62,7 @@ def extract(
     unit_clock(timing)
     if batch_size < 1:
         raise InputError(f"--batch-size must be at least 1, got {batch_size}.")
-    paths = _videos([videos] if isinstance(videos, str | Path) else videos)
+    paths = _videos(as_paths(videos))
     if encoder is None:
         encoder = DEFAULT_ENCODER if module is None else OWN_MODULE
     spec = {"name": encoder} if isinstance(encoder, str) else encoder

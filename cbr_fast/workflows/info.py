@@ -1,15 +1,28 @@
-"""What was built, and what it runs on."""
+"""What was built and what it runs on, or what a model holds."""
 
+import json
 import platform
+from pathlib import Path
 
 import torch
 
 from cbr_fast import __version__
+from cbr_fast.detection import Detector
+from cbr_fast.detection.device import gpu_fault
+from cbr_fast.detection.events import UNFITTED, EventRule
 from cbr_fast.ops import _native
 
 
-def info() -> dict[str, str]:
-    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+def info(model: str | Path | None = None) -> dict[str, str]:
+    """Lines of text by their headings: about the installation, or about ``model`` if one is given."""
+    return _installation() if model is None else _model(Detector.load(model, "cpu"))
+
+
+def _installation() -> dict[str, str]:
+    gpus = []
+    for index in range(torch.cuda.device_count()):
+        fault = gpu_fault(torch.device("cuda", index))
+        gpus.append(fault or torch.cuda.get_device_name(index))
     threads = f"{torch.get_num_threads()}, shared with torch"
     return {
         "cbr-fast": __version__,
@@ -20,3 +33,29 @@ def info() -> dict[str, str]:
         "SIMD": _native._C.SIMD,
         "threads": threads if _native.PARALLEL_FOR_ADDRESS else "1, since this torch does not share its pool",
     }
+
+
+def _model(detector: Detector) -> dict[str, str]:
+    described = {
+        "classes": ", ".join(detector.classes),
+        "timing": detector.timing.flags(),
+        "features": f"{detector.width} wide",
+        "streams": ", ".join(detector.streams),
+        "columns": ", ".join(detector.columns),
+        "encoder": json.dumps(detector.encoder) if detector.encoder else "none, so it takes features only",
+        "threshold": _threshold(detector.event_rule),
+        "recipe": detector.recipe.name,
+    }
+    settings = {name: json.dumps(value) for name, value in detector.recipe.settings.items()}
+    return {heading: text for heading, text in described.items() if text} | settings
+
+
+def _threshold(rule: EventRule | None) -> str:
+    if rule is None:
+        return f"not fitted, so {UNFITTED.threshold:g} is used; training again fits one"
+    overlaps = {
+        "all": "no event lies mostly under others",
+        "same class": "no event lies mostly under others of its class",
+        "none": "events may overlap",
+    }
+    return f"{rule.threshold:.3f}; {overlaps[rule.rivals]}"

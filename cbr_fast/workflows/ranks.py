@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import torch.distributed as dist
 
+from cbr_fast.devices import under_torchrun
 from cbr_fast.errors import InputError
 
 Item = TypeVar("Item")
@@ -56,8 +57,7 @@ def share_among_ranks(
 
 def _place() -> tuple[int, int]:
     """This process's rank, and the number of ranks."""
-    # Schedulers set RANK and WORLD_SIZE too, for processes that will never meet.
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
+    if not under_torchrun():
         return 0, 1
     return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 

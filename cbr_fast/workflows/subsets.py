@@ -1,16 +1,23 @@
-"""Reading results together with the subset of the annotations that they are to be scored on."""
+"""Reading the annotations of a command, and for scoring, the subset that its results lie in."""
 
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cbr_fast.data import Annotations, Results, read_annotations, read_results
+from cbr_fast.data import Annotations, Results, Timing, read_annotations, read_results
 from cbr_fast.data.messages import counted, quoted, some
 from cbr_fast.data.names import pair_videos
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+
+def read_truth(
+    annotations: str | Path, timing: Timing | None, fps: float | None, subset: str | None = None
+) -> Annotations:
+    """For a command that reads features too, whose timing may give the frame rate."""
+    return read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
 
 
 def read_for_scoring(

@@ -32,3 +32,17 @@ void match(const Tensor& windows, const Tensor& truths, const Tensor& videos, co
 
 void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores, double threshold,
                   bool weigh_by_tiou, const Tensor& voted);
+
+// The detector's own steps.
+
+void standardise(const Tensor& rows, const Tensor& row_offsets, const Tensor& unit_offsets,
+                 int64_t rows_a_unit, const Tensor& mean, const Tensor& scale, double limit,
+                 const Tensor& units);
+
+// `runs` holds a WindowRun for each of `scales` scales of each video in turn.
+void sliding_windows(const Tensor& runs, int64_t scales, double reach, const Tensor& windows,
+                     const Tensor& videos, const Tensor& limits);
+
+// Without `outputs`, windows are only kept within their limits.
+void move_windows(const Tensor& windows, const Tensor& limits, const Tensor& outputs, const MoveRule& rule,
+                  const Tensor& moved);

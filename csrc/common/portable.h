@@ -39,6 +39,17 @@ CBR_SHARED bool is_nan(T value) {
 
 CBR_SHARED int64_t ceil_div(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
+// The last i under `count` whose value_at(i) is at most `value`, or 0. The values must not fall.
+template <class T, class ValueAt>
+CBR_SHARED int64_t last_at_most(int64_t count, T value, ValueAt value_at) {
+  int64_t low = 0;
+  for (int64_t high = count; high - low > 1;) {
+    const int64_t middle = (low + high) / 2;
+    (value_at(middle) <= value ? low : high) = middle;
+  }
+  return low;
+}
+
 template <class To, class From>
 CBR_SHARED To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -1,7 +1,10 @@
 #pragma once
 
+#include "common/move_windows.h"
 #include "common/regions.h"
 #include "common/roi_align.h"
+#include "common/sliding_windows.h"
+#include "common/standardise.h"
 #include "common/suppression.h"
 
 namespace cbr::cpu {

@@ -1,8 +1,11 @@
 // Plain C++, so that the bindings compile without the CUDA headers.
 #pragma once
 
+#include "common/move_windows.h"
 #include "common/regions.h"
 #include "common/roi_align.h"
+#include "common/sliding_windows.h"
+#include "common/standardise.h"
 #include "common/suppression.h"
 
 namespace cbr::cuda {

@@ -3,13 +3,20 @@ import math
 import pytest
 import references
 import torch
-from small_models import random_detector, random_features
+from small_models import random_features, random_model
 from torch.testing import assert_close
 
-from cbr_fast.model import Recipe
-from cbr_fast.model.cascade import Clips, cascade
-from cbr_fast.model.offsets import apply_offsets, encode_offsets
-from cbr_fast.model.windows import sliding_windows
+from cbr_fast.model.cascade import cascade
+from cbr_fast.ops.move_windows import move_windows
+from cbr_fast.ops.sliding_windows import Span, sliding_windows
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
+
+
+@pytest.fixture
+def no_gradients():
+    with torch.no_grad():
+        yield
 
 
 def literal_cascade(stage, units, window, steps):
@@ -30,56 +37,42 @@ def literal_cascade(stage, units, window, steps):
     return [start, end, scores[label].item(), label]
 
 
-def clips_over(windows, rows):
-    limits = torch.tensor([0.0, rows], dtype=torch.float64).expand(len(windows), 2)
-    return Clips(windows, torch.zeros(len(windows), dtype=torch.int64), limits)
-
-
 @pytest.mark.parametrize("steps", [0, 1, 3])
 @pytest.mark.parametrize("every", [1, 30], ids=["project first", "pool first"])
 def test_the_cascade_equals_the_literal_form(device, steps, every):
-    detector = random_detector("paper")
-    stage, units = detector.network.double().classifier.stage, random_features(40).double() * 3
-    windows = sliding_windows(detector.recipe.windows, [40])[0][::every]
-    expected = torch.tensor(
-        [literal_cascade(stage, units, window, steps) for window in windows.tolist()], dtype=torch.float64
-    )
-    clips = Clips(*(part.to(device) for part in clips_over(windows, 40)))
+    model = random_model("paper").double()
+    stage, units = model.classifier.stage, random_features(40).double() * 3
+    windows = sliding_windows(model.recipe.decoding.windows, [Span(40)], device=device)
+    windows = windows.select(slice(None, None, every))
+    expected = [literal_cascade(stage, units, window, steps) for window in windows.bounds.tolist()]
     found = cascade(
-        stage.to(device),
-        units.to(device),
-        torch.tensor([0, 40], device=device),
-        clips,
-        steps,
-        detector.recipe,
+        stage.to(device), units.to(device), torch.tensor([0, 40], device=device), windows, steps, True
     )
-    best = found.scores.gather(1, found.labels[:, None])
-    assert_close(torch.cat([found.windows, best, found.labels[:, None]], dim=1).cpu(), expected)
-    assert steps == 0 or (found.windows.cpu() - windows).abs().max() > 1
+    best, labels = found.windows.bounds, found.logits[:, 1:].argmax(dim=1, keepdim=True)
+    rows = torch.cat([best, found.scores.gather(1, labels), labels], dim=1)
+    assert_close(rows.cpu(), torch.tensor(expected, dtype=torch.float64))
+    assert steps == 0 or (best - windows.bounds).abs().max() > 1
 
 
 def test_projecting_first_equals_the_training_form(device):
-    detector = random_detector("plus")
-    stage = detector.network.classifier.stage.to(device)
+    stage = random_model("plus").classifier.stage.to(device)
     units = random_features(50, stage.weight.shape[2]).to(device)
     windows = references.random_segments(60, 50, 20, seed=0).to(device)
-    clips = Clips(*(part.to(device) for part in clips_over(windows, 50)))
-    offsets = torch.tensor([0, 50], device=device)
-    assert_close(*(stage.predictor(units, offsets, clips.videos, passes)(windows) for passes in (0, 9)))
+    starts, videos = torch.tensor([0, 50], device=device), torch.zeros(60, dtype=torch.int64, device=device)
+    assert_close(*(stage.predictor(units, starts, videos, passes)(windows) for passes in (0, 9)))
 
 
 @pytest.mark.parametrize("recipe", ["paper", "plus"])
 def test_a_stage_never_waits_for_the_gpu(gpu, recipe):
-    detector = random_detector(recipe)
-    stage = detector.network.classifier.stage.to(gpu)
-    clips = Clips(*(part.to(gpu) for part in clips_over(sliding_windows([(4, 1)], [40])[0], 40)))
-    units, offsets = random_features(40, stage.weight.shape[2]).to(gpu), torch.tensor([0, 40], device=gpu)
+    stage = random_model(recipe).classifier.stage.to(gpu)
+    windows = sliding_windows([(4, 1)], [Span(40)], device=gpu)
+    units, starts = random_features(40, stage.weight.shape[2]).to(gpu), torch.tensor([0, 40], device=gpu)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        found = cascade(stage, units, offsets, clips, 3, detector.recipe)
+        found = cascade(stage, units, starts, windows, 3, True)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert found.windows.isfinite().all()
+    assert found.windows.bounds.isfinite().all()
 
 
 @pytest.mark.parametrize(
@@ -93,14 +86,18 @@ def test_a_stage_never_waits_for_the_gpu(gpu, recipe):
     ],
 )
 def test_offset_codings(coding, truth, offsets, reached):
-    recipe, window = Recipe(offsets=coding, frames_per_unit=16), torch.tensor([[2.0, 10]])
-    encoded = encode_offsets(window, torch.tensor([truth]).float(), recipe)
+    coding, window = random_model(offsets=coding).classifier.stage.coding, torch.tensor([[2.0, 10]])
+    encoded = coding.encode(window, torch.tensor([truth]).float())
     assert encoded[0].tolist() == pytest.approx(offsets)
-    assert apply_offsets(window, encoded, recipe)[0].tolist() == pytest.approx(reached)
+    outputs, limits = torch.cat([torch.zeros(1, 1), encoded], dim=1), torch.tensor([[0, 99]])
+    moved = move_windows(window, limits, outputs, 1, coding.move, coding.units_per_offset)
+    assert moved[0].tolist() == pytest.approx(reached)
 
 
-def test_sliding_windows_reach_each_video_s_end_once():
-    windows, videos = sliding_windows([(2, 2), (4, 2), (8, 2), (16, 4)], [5, 0, 1.5])
-    assert windows.tolist() == [[0, 2], [0, 4], [0, 5], [2, 4], [2, 5], [4, 5], [0, 1.5]]
-    assert videos.tolist() == [0] * 6 + [2]
-    assert sliding_windows([(2, 2), (4, 3)], [20], [(3, 7)])[0].tolist() == [[3, 7], [4, 6], [6, 8], [6, 10]]
+def test_only_proposals_above_the_threshold_reach_the_second_stage():
+    model = random_model("paper")
+    units, packing = model.scaling(random_features(40) * 3, [40])
+    proposed = model.score(units, packing, [Span(40)], proposals=True).scores[:, 0]
+    threshold = proposed.sort().values[-11].item()
+    model = random_model("paper", proposal_threshold=threshold)
+    assert len(model.score(units, packing, [Span(40)], proposals=False).scores) == 10

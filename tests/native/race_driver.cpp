@@ -76,6 +76,17 @@ void run_matching_and_suppression() {
                  filled<int64_t>(kSegments, 2), filled(kSegments, 1));
 }
 
+void run_detector_steps() {
+  const Tensor column_values = filled(kWidth, 1, 1.f);
+  cuda::standardise(filled(kRows, kWidth, 1.f), tensor<int64_t>({0, 45, kRows}), tensor<int64_t>({0, 23, 76}),
+                    2, column_values, column_values, 6, filled(76, kWidth));
+  const Tensor runs = tensor<double>({0, 100, 0, 2, 1, 101, 0, 100, 40, 0, 4, 2.5, 101, 0}, 7);
+  const Tensor windows = filled<double>(kSegments, 2), limits = filled<double>(kSegments, 2);
+  cuda::sliding_windows(runs, 2, 4, windows, filled<int64_t>(kSegments, 1), limits);
+  cuda::move_windows(windows, limits, filled(kSegments, 6, 0.5f), {Move::kLengths, 1, 2, false},
+                     filled<double>(kSegments, 2));
+}
+
 __global__ void read_without_barrier(float* values) {
   __shared__ float shared[64];
   shared[threadIdx.x] = values[threadIdx.x];
@@ -90,6 +101,7 @@ int main(int argument_count, char**) {
   } else {
     run_pooling();
     run_matching_and_suppression();
+    run_detector_steps();
   }
   std::puts("finished");
 }

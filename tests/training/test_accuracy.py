@@ -3,7 +3,6 @@ import pytest
 from cbr_fast.data import Timing, load_dataset
 from cbr_fast.data.synthetic import RATE, write_synthetic
 from cbr_fast.metrics import average_recall, mean_average_precision
-from cbr_fast.model.results import detect_dataset
 from cbr_fast.training import fit, named_recipe
 
 
@@ -13,7 +12,7 @@ def splits(features, annotations, timing, subsets=("train", "test")):
 
 def average_map(folder, rate, recipe):
     train, test = splits(folder / "features", folder / "annotations.json", Timing(rate=rate))
-    return mean_average_precision(detect_dataset(fit(train, recipe), test), test.annotations).average
+    return mean_average_precision(fit(train, recipe).detect_dataset(test), test.annotations).average
 
 
 @pytest.mark.parametrize("offsets", ["unit", "frame", "parameterized", "none"])
@@ -60,7 +59,7 @@ def test_each_cascade_step_helps_on_thumos(real_data):
     )
     detector = fit(train, named_recipe("paper"), proposals=True)
     found = [
-        detect_dataset(detector.with_settings(proposal_steps=steps), test, proposals=True)
+        detector.with_settings(proposal_steps=steps).detect_dataset(test, proposals=True)
         for steps in (0, 1, 3)
     ]
     none, one, three = (average_recall(results, test.annotations)["AR@F=1"] for results in found)

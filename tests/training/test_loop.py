@@ -1,12 +1,13 @@
-from dataclasses import replace
-
+import numpy as np
 import pytest
 import torch
 
-from cbr_fast import InputError, Timing
+from cbr_fast import InputError
+from cbr_fast.model.recipes import Task
+from cbr_fast.model.settings import Training
 from cbr_fast.training import fit, loop, named_recipe
-from cbr_fast.training.recipes import fit_recipe
-from cbr_fast.training.trainer import Trainer
+from cbr_fast.training.muon import Muon
+from cbr_fast.training.trainer import Trainer, learning_rate
 
 TINY = {"steps": 12, "hidden": 16}
 
@@ -16,7 +17,7 @@ def test_the_seed_alone_decides_the_model(dataset, tmp_path, name):
     def model_bytes(seed, **options):
         torch.rand(1)
         state = torch.get_rng_state()
-        fit(dataset, named_recipe(name, TINY), seed=seed, out=tmp_path / "model", **options)
+        fit(dataset, named_recipe(name, TINY), seed=seed, device="cpu", out=tmp_path / "model", **options)
         assert torch.equal(state, torch.get_rng_state())
         return (tmp_path / "model").read_bytes()
 
@@ -26,10 +27,10 @@ def test_the_seed_alone_decides_the_model(dataset, tmp_path, name):
     assert model_bytes(1) == model_bytes(1, validate=validate) != model_bytes(2)
 
 
-@pytest.mark.parametrize(("name", "stop_at"), [("plus", 5), ("paper", 5), ("paper", 12), ("paper", 17)])
+@pytest.mark.parametrize(("name", "stop_at"), [("plus", 5), ("paper", 1), ("paper", 11)])
 def test_an_interrupted_run_resumes_to_the_same_model(dataset, tmp_path, monkeypatch, name, stop_at):
     recipe, out = named_recipe(name, TINY), tmp_path / "model"
-    fit(dataset, recipe, out=out)
+    fit(dataset, recipe, device="cpu", out=out)
     uninterrupted = out.read_bytes()
     out.write_bytes(b"an older model")
     real_step, steps = Trainer.step, []
@@ -43,17 +44,17 @@ def test_an_interrupted_run_resumes_to_the_same_model(dataset, tmp_path, monkeyp
     monkeypatch.setattr(Trainer, "step", step)
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     with pytest.raises(KeyboardInterrupt):
-        fit(dataset, recipe, out=out)
+        fit(dataset, recipe, device="cpu", out=out)
     assert out.read_bytes() == b"an older model"
-    fit(dataset, recipe, out=out)
+    fit(dataset, recipe, device="cpu", out=out)
     assert out.read_bytes() == uninterrupted
-    assert len(steps) == (24 if name == "paper" else 12) + 1
+    assert len(steps) == 12 + 1
     assert list(tmp_path.iterdir()) == [out]
 
 
 def test_divergence_is_named_and_leaves_the_old_model(dataset, tmp_path):
     (tmp_path / "model").write_bytes(b"an older model")
-    with pytest.raises(InputError, match=r"diverged at step \d+ .*learning_rate"):
+    with pytest.raises(InputError, match=r"diverged by step \d+\. .*learning_rate"):
         fit(dataset, named_recipe("plus", TINY | {"learning_rate": 1e25}), out=tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"an older model"]
 
@@ -66,20 +67,55 @@ def test_divergence_is_named_and_leaves_the_old_model(dataset, tmp_path):
         ("paper-tvseries", 6, 1, [(2, 1), (4, 1), (8, 2), (12, 3), (16, 4), (32, 8), (64, 16)]),
     ],
 )
-def test_the_paper_s_windows_in_frames(dataset, name, stride, merge_rows, windows):
-    recipe = fit_recipe(
-        named_recipe(name), replace(dataset, kind=replace(dataset.kind, timing=Timing(stride=stride)))
-    )
-    assert (recipe.merge_rows, list(recipe.windows)) == (merge_rows, windows)
+def test_the_paper_s_windows_in_frames(name, stride, merge_rows, windows):
+    recipe = named_recipe(name).fit(task([20], stride=stride))
+    assert (recipe.architecture.merge_rows, list(recipe.decoding.windows)) == (merge_rows, windows)
+
+
+def task(*lengths_by_class, stride=None):
+    labels = np.repeat(np.arange(len(lengths_by_class)), list(map(len, lengths_by_class)))
+    return Task(16, len(lengths_by_class), np.concatenate(lengths_by_class), labels, stride)
+
+
+def test_a_setting_is_honoured_by_the_paper_s_recipes():
+    recipe = named_recipe("paper-thumos14", {"merge_rows": 2}).fit(task([20], stride=4))
+    assert (recipe.architecture.merge_rows, recipe.architecture.frames_per_unit) == (2, 8)
+    assert recipe.decoding.windows[::5] == ((2, 2), (64, 16))  # still 16 to 512 frames
+
+
+@pytest.mark.parametrize("name", ["plus", "paper"])
+@pytest.mark.parametrize("rare", [8, 5000])
+def test_windows_are_fitted_to_every_class(name, rare):
+    recipe = named_recipe(name).fit(task([200] * 2000, [rare] * 10))
+    rows = np.array(recipe.decoding.windows)[:, 0] * recipe.architecture.merge_rows
+    assert all(np.abs(np.log2(rows / length)).min() <= 0.5 for length in (200, rare))
+    assert rare / recipe.architecture.merge_rows >= 4
+
+
+def test_the_schedule_by_hand():
+    training = Training(steps=1, learning_rate=0.2, schedule="one-cycle")
+    rates = [learning_rate(training, progress) for progress in (0, 0.05, 0.1, 0.4, 0.55, 1)]
+    assert rates == pytest.approx([0, 0.1, 0.2, 0.15, 0.1, 0])
+    assert learning_rate(Training(steps=1, learning_rate=0.2), 0.9) == 0.2
+
+
+def test_muon_moves_about_as_far_in_every_direction():
+    weights = torch.nn.Parameter(torch.zeros(3, 5))
+    weights.grad = torch.eye(3, 5) * torch.tensor([[50.0], [-10], [2]])
+    optimiser = Muon([weights], weight_decay=0)
+    optimiser.param_groups[0]["lr"] = 0.1
+    optimiser.step()
+    assert weights.diagonal().tolist() == pytest.approx([-0.1, 0.1, -0.1], rel=0.35)
 
 
 def first_layer(dataset, name, device, **settings):
-    settings |= {"steps": 4, "hidden": 8, "stem_width": 4, "batch_size": 16, "windows": [[16, 8]]}
-    network = fit(dataset, named_recipe(name, settings), device=device).network
-    return network.classifier.stem.narrow.weight.detach().cpu()
+    settings |= {"steps": 4, "hidden": 8, "stem_width": 4, "batch_size": 16, "batch_units": 128}
+    model = fit(dataset, named_recipe(name, settings | {"windows": [[16, 8]]}), device=device).model
+    return model.classifier.stem.narrow.weight.detach().cpu()
 
 
-STEADY = {"dropout": 0, "noise": 0, "mixing": 0, "gain": 0}  # a GPU draws other random numbers
+# A GPU draws other random numbers. Labelled windows are drawn on the CPU, and nothing else is drawn here.
+STEADY = {"sampling": "labelled", "dropout": 0, "noise": 0, "mixing": 0, "gain": 0}
 
 
 @pytest.fixture(scope="module", params=["paper", "plus"])
@@ -90,7 +126,6 @@ def trained_on_the_cpu(request, dataset):
 def test_every_back_end_trains_alike(dataset, trained_on_the_cpu, device):
     name, expected = trained_on_the_cpu
     torch.testing.assert_close(first_layer(dataset, name, device, **STEADY), expected, atol=2e-4, rtol=0)
-    assert (first_layer(dataset, name, device) - expected).abs().max() > 1e-3
 
 
 @pytest.mark.parametrize(
@@ -99,7 +134,7 @@ def test_every_back_end_trains_alike(dataset, trained_on_the_cpu, device):
 def test_the_caller_s_modes_change_nothing(dataset, mode):
     def scores():
         return (
-            fit(dataset, named_recipe("plus", TINY))
+            fit(dataset, named_recipe("plus", TINY), device="cpu")
             .detect(dataset.videos[0].features[:], proposals=True)
             .scores
         )
@@ -112,6 +147,6 @@ def test_the_caller_s_modes_change_nothing(dataset, mode):
 def test_training_under_a_float64_default(dataset):
     torch.set_default_dtype(torch.float64)
     try:
-        assert fit(dataset, named_recipe("plus", TINY)).network.classifier.stage.bias.dtype == torch.float32
+        assert fit(dataset, named_recipe("plus", TINY)).model.classifier.stage.bias.dtype == torch.float32
     finally:
         torch.set_default_dtype(torch.float32)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from cbr_fast import Detector
 
@@ -47,7 +48,8 @@ def test_settings_come_from_a_file_and_the_command_line(cbr, data_options, tmp_p
     settings = "--config", tmp_path / "my.toml", "--set", "steps=5", "--set", "offsets=frame"
     printed = cbr("train", *data_options, *settings, "--val-subset", "test", "--out", tmp_path / "new/model")
     recipe = Detector.load(tmp_path / "new/model").recipe
-    assert (recipe.name, recipe.steps, recipe.hidden, recipe.offsets) == ("paper", 5, 8, "frame")
+    assert recipe.name == "paper"
+    assert [recipe.settings[name] for name in ("steps", "hidden", "offsets")] == [5, 8, "frame"]
     assert "validation mAP" in printed and "Training on the subset 'train'" in printed
 
 
@@ -123,3 +125,35 @@ def test_ranks_share_the_videos_and_write_what_one_process_does(cbr, synthetic, 
     )
     assert run.stdout.count("Wrote") == 1, run.stderr
     assert (tmp_path / "two.json").read_bytes() == (tmp_path / "one.json").read_bytes()
+
+
+def test_a_ctrl_c_while_torch_loads_is_quiet(cbr, monkeypatch):
+    def interrupted(name):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cbr_fast.cli.import_module", interrupted)
+    assert cbr("train", status=130) == ""
+
+
+@pytest.mark.parametrize("setting", ["batch_size=1000000", "stem_width=65536"])
+def test_running_out_of_memory_takes_one_line(data_options, tmp_path, setting):
+    code = """
+import resource, sys, torch, cbr_fast.cli.train, torch._dynamo
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
+sys.exit(cbr_fast.cli.main())
+"""
+    command = (
+        "train",
+        *data_options,
+        "--subset",
+        "train",
+        "--set",
+        setting,
+        "--device",
+        "cpu",
+        "--out",
+        tmp_path / "m",
+    )
+    run = subprocess.run([sys.executable, "-c", code, *map(str, command)], capture_output=True, text=True)
+    assert run.returncode == 2 and run.stderr.count("\n") == 1 and "not enough memory" in run.stderr

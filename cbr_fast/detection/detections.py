@@ -1,0 +1,78 @@
+"""The last steps of detection: a video's candidates are suppressed, put in seconds, and marked as events."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cbr_fast import ops
+from cbr_fast.data import Results
+from cbr_fast.detection.events import EventRule
+from cbr_fast.detection.packs import Job
+from cbr_fast.model import Recipe
+from cbr_fast.model.candidates import Candidates, suppress
+
+PROPOSAL_LABEL = "action"
+
+_FEWEST_PROPOSALS = 200
+_PROPOSALS_A_SECOND = 2  # AR@F=1 needs one; the rest is for a duration that is longer in the annotations
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One video's candidates, best first, on the CPU. They include the unlikely tail that mAP needs."""
+
+    segments: Tensor  # (N, 2) float64, in seconds
+    scores: Tensor  # (N,) float32
+    labels: Tensor  # (N,) int64, into Detector.classes; all 0 for proposals
+    is_event: Tensor  # (N,) bool
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def events(self) -> "Detections":
+        """The final answer: the actions that one would count."""
+        return Detections(*(column[self.is_event] for column in vars(self).values()))
+
+
+def finish(job: Job, recipe: Recipe, rule: EventRule, proposals: bool) -> Detections:
+    found = job.found[0] if len(job.found) == 1 else Candidates(*map(torch.cat, zip(*job.found, strict=True)))
+    own_scores = found.scores
+    if job.given is not None:  # the geometric mean of the two detectors' scores, or ours where it gave none
+        found = found._replace(scores=(own_scores * job.given.scores).sqrt().to(own_scores.dtype))
+        found = found._replace(scores=found.scores.where(~job.given.scores.isnan(), own_scores))
+    if proposals:
+        most = max(_FEWEST_PROPOSALS, int(job.duration * _PROPOSALS_A_SECOND))
+        kept = ops.nms(found.segments, found.scores, recipe.decoding.proposal_nms_threshold)
+        scores = found.scores[kept]
+    else:
+        kept, scores = suppress(found, recipe.decoding, job.units)
+        most = len(kept)
+
+    rows = found.segments[kept].numpy() * recipe.architecture.merge_rows
+    seconds = job.time_base.to_seconds(rows).clip(0, job.duration)
+    inside = np.flatnonzero(seconds[:, 1] > seconds[:, 0])[:most]
+    seconds, labels = seconds[inside], found.labels[kept].numpy()[inside]
+    # The threshold was fitted to this model's own scores, so those decide, decayed alike.
+    deciding = scores if job.given is None else scores * (own_scores / found.scores)[kept]
+    is_event = rule.mark(seconds, deciding.float().numpy()[inside], labels)
+    return Detections(*map(torch.from_numpy, (seconds, scores.float().numpy()[inside], labels, is_event)))
+
+
+def to_results(found: Mapping[str, Detections], classes: Sequence[str], proposals: bool = False) -> Results:
+    """The table of many videos that files and metrics take. Proposals have no classes and no events."""
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([getattr(part, name).numpy() for part in found.values()])
+
+    return Results(
+        video_names=tuple(found),
+        classes=(PROPOSAL_LABEL,) if proposals else tuple(classes),
+        videos=np.repeat(np.arange(len(found)), [len(part) for part in found.values()]),
+        segments=column("segments"),
+        scores=column("scores").astype(np.float64),
+        labels=column("labels"),
+        is_event=None if proposals else column("is_event"),
+    )

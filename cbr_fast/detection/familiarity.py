@@ -1,0 +1,32 @@
+"""Notices features that lie far from a model's training features, as they do when they are in other units."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cbr_fast.model.scaling import Scaling
+
+_ROWS_SAMPLED = 32
+_FAR, _MOST_FAR = 3.0, 0.25  # at most this share of values may lie this many deviations from their means
+_LEAST_SIZE = 0.2  # of the training features'
+
+
+class Familiarity:
+    def __init__(self, scaling: Scaling) -> None:
+        mean, scale = torch.stack([scaling.mean, scaling.scale]).float().numpy(force=True)
+        self.columns = np.flatnonzero(scale)
+        self.scale, self.centre = scale[self.columns], (mean * scale)[self.columns]
+        # A module that takes features as they come has no statistics to compare with.
+        self.can_judge = len(self.columns) > 0 and (mean.any() or (scale != 1).any())
+
+    def is_far(self, rows: Tensor) -> bool:
+        """Rows that are already on a GPU are not judged, since that would wait for it."""
+        if not (self.can_judge and rows.is_cpu and len(rows)):
+            return False
+        sample = rows[:: math.ceil(len(rows) / _ROWS_SAMPLED)].float().numpy()[:, self.columns]
+        with np.errstate(all="ignore"):
+            scaled = sample * self.scale
+            size = np.sqrt(np.square(scaled).mean() / (np.square(self.centre).mean() + 1))
+            return bool(size < _LEAST_SIZE or (np.abs(scaled - self.centre) > _FAR).mean() > _MOST_FAR)

@@ -1,0 +1,93 @@
+"""The model with which a training run starts: a new one, or one that takes over another's weights."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from cbr_fast.data import Dataset
+from cbr_fast.data.messages import some_names
+from cbr_fast.detection import Detector
+from cbr_fast.errors import InputError
+from cbr_fast.model import CBR, AskedRecipe
+from cbr_fast.model.recipes import Task
+from cbr_fast.model.scoring import Scoring
+from cbr_fast.model.settings import Architecture, checked_settings
+
+logger = logging.getLogger(__name__)
+
+
+def task_of(dataset: Dataset, proposals: bool = False) -> Task:
+    return Task(
+        dataset.kind.width,
+        1 if proposals else len(dataset.classes),
+        np.concatenate([np.diff(video.segments)[:, 0] for video in dataset.videos]),
+        np.concatenate([video.labels for video in dataset.videos]),
+        dataset.kind.timing.stride,
+    )
+
+
+def new_model(dataset: Dataset, asked: AskedRecipe, proposals: bool) -> CBR:
+    task = task_of(dataset, proposals)
+    recipe = asked.fit(task)
+    if proposals and recipe.architecture.proposal_stage:
+        recipe = recipe.updated({"detection_stage": False})
+    model = CBR(task.width, task.class_count, recipe=recipe).float()
+    model.fit_scaling([video.features for video in dataset.videos])
+    return model
+
+
+def inherited_recipe(init: Detector, settings: Mapping[str, Any] | None = None) -> AskedRecipe:
+    """The settings of ``init`` with these changes. The number of steps and the windows are fitted anew."""
+    old, changes = init.recipe.settings, checked_settings(settings or {})
+    for name in changes.keys() & Architecture.__struct_fields__:
+        if changes[name] != old[name]:
+            raise InputError(f"{name} cannot change in fine-tuning: the model's weights are for {old[name]}.")
+    del old["steps"], old["windows"]
+    return AskedRecipe(init.recipe.name, old | changes)
+
+
+def inheriting_model(dataset: Dataset, asked: AskedRecipe, classes: Sequence[str], init: Detector) -> CBR:
+    """Classes are matched by name. New ones start from random outputs on the inherited layers."""
+    if dataset.kind.width != init.width:
+        raise InputError(
+            f"The model takes features of width {init.width}, but these have {dataset.kind.width}."
+        )
+    kept = [(new, init.classes.index(name)) for new, name in enumerate(classes) if name in init.classes]
+    if added := [name for name in classes if name not in init.classes]:
+        logger.info("New classes: %s.", some_names(added))
+    if dropped := [name for name in init.classes if name not in classes]:
+        logger.warning("The new model drops the classes that these labels lack: %s.", some_names(dropped))
+
+    recipe = asked.fit(task_of(dataset))
+    if kept and "windows" not in asked.settings:  # a few new videos may not show the classes' whole range
+        windows = sorted((dict(recipe.decoding.windows) | dict(init.recipe.decoding.windows)).items())
+        recipe = recipe.updated({"windows": windows})
+    model = CBR(init.width, len(classes), recipe=recipe).float()
+    weights, fresh = init.model.state_dict(), model.state_dict()
+    if model.classifier and init.model.classifier:
+        new_labels, old_labels = [new for new, _ in kept], [old for _, old in kept]
+        new_rows = _head_rows(model.classifier.stage.scoring, new_labels)
+        old_rows = _head_rows(init.model.classifier.stage.scoring, old_labels)
+        for name in fresh:
+            if name.startswith("classifier.stage.head."):
+                weights[name] = _with_rows(fresh[name], new_rows, weights[name], old_rows)
+            elif name.startswith("classifier.unit_head."):
+                weights[name] = _with_rows(fresh[name], new_labels, weights[name], old_labels)
+    model.load_state_dict(weights)
+    return model
+
+
+def _head_rows(scoring: Scoring, labels: list[int]) -> list[int]:
+    """The outputs that belong to these classes, or to all classes alike."""
+    background = scoring.logit_count - scoring.class_count
+    logits = [*range(background), *(background + label for label in labels)]
+    pairs = labels if scoring.offsets_by_class else [0]
+    return logits + [scoring.logit_count + 2 * pair + bound for pair in pairs for bound in (0, 1)]
+
+
+def _with_rows(target: torch.Tensor, rows: list[int], source: torch.Tensor, taken: list[int]) -> torch.Tensor:
+    target[rows] = source.cpu()[taken].to(target.dtype)
+    return target
