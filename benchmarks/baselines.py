@@ -45,14 +45,14 @@ def literal_step(means, stage, weight, prefix, windows, firsts, lasts):
     return stage.head(functional.linear(pooled, weight, stage.bias).relu_())
 
 
-def literal_cascade(step, stage, units, offsets, clips, steps=3):
+def literal_cascade(step, stage, units, offsets, sliding, steps=3):
     """Returns a function that pools the features, then runs the MLP, at every step."""
     weight = stage.weight.transpose(0, 1).flatten(1)
-    firsts, lasts = offsets[clips.videos, None], offsets[clips.videos + 1, None]
-    length = clips.limits[:, 1]
+    firsts, lasts = offsets[sliding.videos, None], offsets[sliding.videos + 1, None]
+    length = sliding.limits[:, 1]
 
     def run():
-        prefix, windows, scores = prefix_rows(units), clips.windows, 1
+        prefix, windows, scores = prefix_rows(units), sliding.bounds, 1
         for done in range(1, steps + 1):
             outputs = step(stage, weight, prefix, windows, firsts, lasts)
             scores = scores * outputs[:, :2].softmax(dim=1)[:, 1:]

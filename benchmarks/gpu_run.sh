@@ -1,36 +1,43 @@
 #!/usr/bin/env bash
-# One run on a GPU machine, with no network: build, test, sanitize, benchmark. It keeps going past a failing
-# part, and the parts' time limits add up to under 10 minutes.
+# Checks and times the CUDA path on a GPU machine with no network. A call keeps going past a part that fails,
+# and its parts' time limits add up to under 10 minutes. It writes only logs and JSON to OUT (default: gpu-run).
 #
-#   benchmarks/gpu_run.sh prepare      where there is a network: puts the pure-Python tools in build/gpu-tools
-#   benchmarks/gpu_run.sh [OUT]        writes logs, status.json and gpu.json to OUT (default: gpu-run)
-#   benchmarks/gpu_run.sh rehearse [OUT]   the same without a GPU, where the tests skip
+#   benchmarks/gpu_run.sh [OUT]            builds, then runs the tests, `cbr demo` and the benchmarks
+#   benchmarks/gpu_run.sh sanitize [OUT]   builds, then runs each kernel under compute-sanitizer's four tools
+#   benchmarks/gpu_run.sh rehearse [OUT]   the first call without a GPU, where the CUDA tests skip
+#   benchmarks/gpu_run.sh prepare [VERSION [PACKAGE...]]
+#       where there is a network: puts what that machine lacks (default: msgspec) in build/gpu-tools,
+#       for its version of Python (default: 3.12). Copy that folder along with the checkout.
 #
-# The machine needs Python 3.11 or later, torch, NumPy, nvcc and g++. Peers that it lacks are reported as absent.
+# The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest and
+# pytest-benchmark. The detector's parts also need safetensors, tqdm and msgspec. Absent peers are skipped.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
 
-if [ "${1:-}" = prepare ]; then
-  python -m pip install -q --upgrade --target "$tools" pytest pytest-benchmark pybind11 tqdm safetensors ninja cmake || exit
-  # These are most of CMake's size, and the folder may have to be copied to the machine.
-  rm -rf "$tools"/cmake/data/{bin/{ctest,cpack,ccmake,cmake-gui},doc,man,share/*/Help}
-  exit
+mode=run
+case "${1:-}" in prepare | rehearse | sanitize) mode=$1 && shift ;; esac
+if [ $mode = prepare ]; then
+  packages=("${@:2}")
+  exec python -m pip install -q --upgrade --target "$tools" --only-binary=:all: --python-version "${1:-3.12}" \
+    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 "${packages[@]:-msgspec}"
 fi
 
 rehearse=()
-if [ "${1:-}" = rehearse ]; then
+if [ $mode = rehearse ]; then
   rehearse=(--rehearse)
   architecture=90
-  shift
 else
   export CBR_REQUIRE_CUDA=1 # a skipped CUDA test is a failure
   architecture=$(python -c "import torch; print('%d%d' % torch.cuda.get_device_capability())")
 fi
 out=$(realpath -m "${1:-gpu-run}")
 mkdir -p "$out"
-export PYTHONPATH=$out/package:$tools${PYTHONPATH:+:$PYTHONPATH}
-export PATH=$tools/cmake/data/bin:$tools/bin:$PATH:/usr/local/cuda/bin
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export PYTHONPATH=$scratch/package${PYTHONPATH:+:$PYTHONPATH}
+[ $mode = rehearse ] || PYTHONPATH+=:$tools
+export PATH=$PATH:$tools/bin:/usr/local/cuda/bin
 export PYTHONSAFEPATH=1 # so that the fresh build is imported, and not the checkout
 
 statuses=()
@@ -43,7 +50,7 @@ part() { # an interrupt, unlike a plain kill, lets pytest save what has finished
   [ $status = 0 ] || failed=1
   echo "$name: exit status $status after $((SECONDS - began)) s: $(tail -n 1 "$out/$name.log")"
   statuses+=("\"$name\": $status")
-  (IFS=,; echo "{${statuses[*]}}") >"$out/status.json"
+  (IFS=,; echo "{${statuses[*]}}") >"$out/status-$mode.json"
 }
 
 build() {
@@ -51,22 +58,36 @@ build() {
   mkdir -p "$1/package"
   cp -r cbr_fast "$1/package"
   rm -f "$1"/package/cbr_fast/*.so
-  cmake --fresh -GNinja -S. -Bbuild/gpu -DCBR_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES="$2" -DCMAKE_CUDA_FLAGS="-lineinfo -Xptxas=-v" \
+  cmake -GNinja -S. -B"$1/build" -DCBR_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES="$2" -DCMAKE_CUDA_FLAGS="-lineinfo -Xptxas=-v" \
     -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$1/package/cbr_fast" -DPython_EXECUTABLE="$(command -v python)" \
     -Dpybind11_DIR="$(python -m pybind11 --cmakedir)"
-  cmake --build build/gpu
+  cmake --build "$1/build"
   python -m cbr_fast.cli info
 }
 export -f build
 
-pytest=(python -m pytest -q -p no:cacheprovider)
-kernels=("${pytest[@]}" tests/ops -k "gpu and (reference or layers or hostile)")
-part build 90 bash -c 'build "$@"' - "$out" "$architecture"
-part tests 150 "${pytest[@]}" tests/ops tests/model tests/training tests/compat tests/metrics -m "slow or not slow" -k "gpu or (cuda and not build)"
-part benchmarks 190 "${pytest[@]}" benchmarks/test_gpu.py "${rehearse[@]}" --benchmark-json="$out/gpu.json"
-# Without torch's caching allocator, each tensor is an allocation of its own, whose bounds are checked.
-PYTORCH_NO_CUDA_MEMORY_CACHING=1 part memcheck 75 \
-  compute-sanitizer --tool memcheck --error-exitcode 1 --kernel-name kns=cbr "${kernels[@]}"
-part racecheck 60 compute-sanitizer --tool racecheck --error-exitcode 1 --kernel-name kns=cbr "${kernels[@]}"
-rm -rf "$out/package"
+pytest=(python -m pytest -q -p no:cacheprovider --continue-on-collection-errors)
+part build 90 bash -c 'build "$@"' - "$scratch" "$architecture"
+
+if [ $mode = sanitize ]; then
+  # Without torch's caching allocator, each tensor is an allocation of its own, whose bounds are checked.
+  export PYTORCH_NO_CUDA_MEMORY_CACHING=1
+  for tool in memcheck synccheck initcheck racecheck; do
+    # initcheck must see torch's kernels write what ours read. racecheck sees only shared memory, which the
+    # NMS kernels do not use; tests/native covers those.
+    only_ours=(--kernel-name kns=cbr)
+    [ $tool = initcheck ] && only_ours=()
+    part $tool 115 compute-sanitizer --tool $tool --error-exitcode 1 "${only_ours[@]}" \
+      "${pytest[@]}" tests/ops/test_every_op.py -k "gpu and each_kernel_once"
+  done
+  exit $failed
+fi
+
+python -c "import msgspec" 2>/dev/null ||
+  echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
+part tests 170 "${pytest[@]}" tests/ops tests/model tests/detection tests/training tests/compat tests/metrics \
+  -m "slow or not slow" -k "gpu or (cuda and not build)"
+part demo 70 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)"
+part benchmarks 240 "${pytest[@]}" benchmarks/test_gpu.py benchmarks/test_gpu_detector.py "${rehearse[@]}" \
+  --benchmark-json="$out/gpu.json" --benchmark-storage="$scratch/storage"
 exit $failed

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+import models
 import workloads
 
-detector, features = workloads.default_detector(512), workloads.features(1_000_000, 512)
+detector, features = models.default_detector(512), workloads.features(1_000_000, 512)
 found = detector.detect(features)
 assert found.segments.max() > 0.99 * detector.timing.time_base().duration(len(features))
 # Unlike getrusage, this peak is not inherited from the parent process.

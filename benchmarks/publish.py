@@ -39,9 +39,6 @@ def row(race):
             f"under {target} GB{verdict}",
         ]
     ours = race["seconds"]["ours"]
-    if "work" in race:
-        rates = ", ".join(f"{amount / ours:,.0f} {unit}" for unit, amount in race["work"].items())
-        return [name, "", duration(ours), "", f"{rates} a second", ""]
     ratio, at_most = race["ratio"], race["at_most"]
     goal = "" if target is None else f"{'at most ' * at_most}{target:g}x"
     if target is not None and (ratio > target if at_most else ratio < target):

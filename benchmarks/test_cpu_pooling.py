@@ -1,13 +1,13 @@
 from functools import partial
 
 import baselines
+import models
 import pytest
 import torch
 import workloads
 from torch.testing import assert_close
 
 from cbr_fast import ops
-from cbr_fast.model.cascade import cascade
 
 
 def pooling_forms():
@@ -43,8 +43,8 @@ def test_window_pool_backward(race, monkeypatch):
 
 @pytest.mark.parametrize("units", [400, 3000])
 def test_cascade(race, units):
-    job = workloads.proposal_job([units])
-    ours = partial(cascade, *job, 3, workloads.PAPER)
+    job = models.proposal_job([units])
+    ours = partial(models.proposal_cascade, *job)
     literal = baselines.literal_cascade(partial(baselines.literal_step, baselines.bag_means), *job)
     baselines.assert_cascades_agree(ours(), literal())
     race(f"Proposal cascade, {units:,} units", ours, {"embedding_bag, then the MLP": literal}, 9)
@@ -52,7 +52,7 @@ def test_cascade(race, units):
 
 @pytest.mark.parametrize("units", [400, 3000])
 def test_cascade_against_its_matrix_product(race, units):
-    stage, features, *rest = workloads.proposal_job([units])
+    stage, features, *rest = models.proposal_job([units])
     product = partial(torch.mm, features, stage.weight.flatten(0, 1).T, out=torch.empty(units, 3000))
-    ours = partial(cascade, stage, features, *rest, 3, workloads.PAPER)
+    ours = partial(models.proposal_cascade, stage, features, *rest)
     race(f"Proposal cascade, {units:,} units", ours, {"its matrix product alone": product}, 1.3, at_most=True)

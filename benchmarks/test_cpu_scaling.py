@@ -3,12 +3,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import models
 import pytest
 import torch
 import workloads
 
 from cbr_fast import ops
-from cbr_fast.model.cascade import cascade
 from cbr_fast.ops._native import allocate
 
 
@@ -17,7 +17,7 @@ def pooling(rows, width=256):
 
 
 def proposal_cascade(units):
-    return partial(cascade, *workloads.proposal_job([units]), 3, workloads.PAPER)
+    return partial(models.proposal_cascade, *models.proposal_job([units]))
 
 
 def grouped_nms():

@@ -2,6 +2,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+import models
 import numpy as np
 import pytest
 import torch
@@ -53,7 +54,7 @@ def test_detect(race, actionformer):
         "feat_stride": 4,
         "feat_num_frames": 16,
     }
-    ours = partial(workloads.default_detector(2048).detect, features)
+    ours = partial(models.default_detector(2048).detect, features)
     race(
         "`detect`, 2,304 x 2,048, 20 classes",
         ours,

@@ -29,6 +29,14 @@ class EventRule(Struct, frozen=True):
             is_event[is_event] = _are_clear(segments[is_event], labels[is_event], self.rivals)
         return is_event
 
+    def describe(self) -> str:
+        overlaps = {
+            "all": "no event lies mostly under others",
+            "same class": "no event lies mostly under others of its class",
+            "none": "events may overlap",
+        }
+        return f"{self.threshold:.3f}; {overlaps[self.rivals]}"
+
 
 UNFITTED = EventRule(0.4)
 

@@ -13,8 +13,8 @@ from tqdm import tqdm
 from cbr_fast.data import Provenance, open_features, write_features
 from cbr_fast.data.features.extracted import CROP, WHOLE, read_provenance
 from cbr_fast.data.messages import some_names
-from cbr_fast.data.timebase import Timing
 from cbr_fast.data.paths import Paths, as_paths
+from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_video, load_encoder
 from cbr_fast.video.encoders import OWN_MODULE

@@ -7,15 +7,13 @@ from pathlib import Path
 import torch
 
 from cbr_fast import __version__
-from cbr_fast.detection import Detector
-from cbr_fast.detection.device import gpu_fault
-from cbr_fast.detection.events import UNFITTED, EventRule
 from cbr_fast.ops import _native
+from cbr_fast.ops._probe import gpu_fault
 
 
 def info(model: str | Path | None = None) -> dict[str, str]:
     """Lines of text by their headings: about the installation, or about ``model`` if one is given."""
-    return _installation() if model is None else _model(Detector.load(model, "cpu"))
+    return _installation() if model is None else _model(Path(model))
 
 
 def _installation() -> dict[str, str]:
@@ -35,7 +33,12 @@ def _installation() -> dict[str, str]:
     }
 
 
-def _model(detector: Detector) -> dict[str, str]:
+def _model(path: Path) -> dict[str, str]:
+    from cbr_fast.detection import Detector  # describing the installation needs only torch
+    from cbr_fast.detection.events import UNFITTED
+
+    detector = Detector.load(path, "cpu")
+    unfitted = f"not fitted, so {UNFITTED.threshold:g} is used; training again fits one"
     described = {
         "classes": ", ".join(detector.classes),
         "timing": detector.timing.flags(),
@@ -43,19 +46,8 @@ def _model(detector: Detector) -> dict[str, str]:
         "streams": ", ".join(detector.streams),
         "columns": ", ".join(detector.columns),
         "encoder": json.dumps(detector.encoder) if detector.encoder else "none, so it takes features only",
-        "threshold": _threshold(detector.event_rule),
+        "threshold": detector.event_rule.describe() if detector.event_rule else unfitted,
         "recipe": detector.recipe.name,
     }
     settings = {name: json.dumps(value) for name, value in detector.recipe.settings.items()}
     return {heading: text for heading, text in described.items() if text} | settings
-
-
-def _threshold(rule: EventRule | None) -> str:
-    if rule is None:
-        return f"not fitted, so {UNFITTED.threshold:g} is used; training again fits one"
-    overlaps = {
-        "all": "no event lies mostly under others",
-        "same class": "no event lies mostly under others of its class",
-        "none": "events may overlap",
-    }
-    return f"{rule.threshold:.3f}; {overlaps[rule.rivals]}"

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 from cbr_fast import Detector, InputError, Timing
 from cbr_fast.detection import device as device_choice
 from cbr_fast.detection import pieces
+from cbr_fast.ops import _native
 
 
 @pytest.mark.parametrize("proposals", [False, True])
@@ -109,7 +110,7 @@ def test_settings_at_detection():
 
 def test_a_gpu_without_kernels_is_not_the_default(monkeypatch):
     monkeypatch.setattr(device_choice, "choose_device", lambda name: torch.device("cuda", 0))
-    monkeypatch.setattr(device_choice._native._C, "CUDA_BUILD", None)
+    monkeypatch.setattr(_native._C, "CUDA_BUILD", None)
     monkeypatch.setattr(device_choice, "gpu_fault", device_choice.gpu_fault.__wrapped__)
     assert device_choice.detector_device(None).type == "cpu"
     with pytest.raises(InputError, match="built without CUDA"):

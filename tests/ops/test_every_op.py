@@ -11,6 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from cbr_fast import ops
 from cbr_fast.ops import _native
+from cbr_fast.ops.move_windows import move_windows
+from cbr_fast.ops.sliding_windows import Span, sliding_windows
+from cbr_fast.ops.standardise import standardise
 
 every_op = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
@@ -85,6 +88,29 @@ def with_gradients(call, *arguments):
     if isinstance(results, tuple) or not results.requires_grad:
         return results
     return results, torch.autograd.grad(results.square().sum(), arguments, materialize_grads=True)
+
+
+def detector_steps(features, segments, scores, others):
+    offsets = torch.tensor([0, len(features)], device=features.device)
+    units = standardise(
+        features, features[0].detach(), features[1].detach(), 6, offsets, offsets // 2, len(features) // 2, 2
+    )
+    bounds, _, limits = sliding_windows([(2, 1), (7, 2.5)], [Span(len(features))], 9, features.device)
+    return units, move_windows(bounds, limits, features[0, :3].detach().expand(len(bounds), 3), 1, "lengths")
+
+
+@pytest.mark.parametrize(("count", "width"), [(12, 5), (150, 8)])
+def test_each_kernel_once(device, count, width):
+    """Few enough launches for compute-sanitizer, which benchmarks/gpu_run.sh runs this under."""
+
+    def run_all(target):
+        arguments = [tensor.requires_grad_() for tensor in clean_arguments(target, count, 100, width)]
+        return [with_gradients(call, *arguments) for call in (*CALLS.values(), detector_steps)]
+
+    found = run_all(device)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_native, "uses_cuda_kernels", lambda device: False)
+        assert_close(found, run_all("cpu"), check_device=False, atol=1e-3, rtol=1e-4)
 
 
 @every_op

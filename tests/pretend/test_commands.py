@@ -6,7 +6,7 @@ import pytest
 from pretend_gpu import counting, machine
 
 from cbr_fast import Detector, InputError
-from cbr_fast.detection.device import gpu_fault
+from cbr_fast.ops._probe import gpu_fault
 
 
 def average_map(cbr, folder, rate, out, *options):
