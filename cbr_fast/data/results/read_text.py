@@ -64,10 +64,13 @@ def _table_lines(path: Path, delimiter: str, header_line: int, header: list[str]
                 if line <= header_line or cells == header or is_blank_or_comment:
                     continue
                 if len(cells) == 1 or any(cells[len(header) :]):
-                    raise InputError(f"{where}: expected {len(header)} cells, got {quoted(cells)}.")
+                    raise InputError(
+                        f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
+                        f"Put quotation marks around any value that holds {delimiter!r}."
+                    )
                 yield where, dict(zip(headings, cells + [""] * len(header), strict=False))
         except csv.Error as error:
-            raise InputError(f"{path}, line {lines_read + 1}: {error}. Check its quotation marks.") from error
+            raise InputError(f"{path}, line {lines_read + 1}: {error}. Check the quotation marks.") from error
 
 
 def _thumos_lines(path: Path) -> Lines:

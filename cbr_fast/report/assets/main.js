@@ -56,7 +56,7 @@ function listenToRanking() {
     `${whole(candidates.score.length)} of ${whole(content.candidateCount)} candidates.` +
     (scored ? " AP and the curves count them all." : "");
 
-  eventsChoice.onchange = () => {
+  const showEvents = () => {
     show(events);
     update();
   };
@@ -65,6 +65,7 @@ function listenToRanking() {
     show(candidates, typed.value === "" ? -Infinity : Number(typed.value));
     update();
   };
+  eventsChoice.onchange = showEvents;
   candidatesChoice.onchange = showCandidates;
   slider.oninput = () => {
     typed.value = withinHeld(Math.floor(slider.value * 1000 + 1e-9) / 1000);
@@ -78,7 +79,8 @@ function listenToRanking() {
     if (!holdsAll) typed.value = withinHeld(typed.value);
   };
   byId("ranking").hidden = !events;
-  (events ? eventsChoice.onchange : showCandidates)();
+  if (events) showEvents();
+  else showCandidates();
 }
 
 function listenToControls() {
