@@ -63,5 +63,6 @@ def test_a_full_disk(command, room):
     out = command[-1]
     assert finish(start(command)) == 0
     older = out.read_bytes()
-    assert finish(start(command, room if command[0] == "train" else room // 40)) == 2
+    room = room if command[0] == "train" else max(room // 40, 400)  # the captured message must fit
+    assert finish(start(command, room)) == 2
     assert [path.read_bytes() for path in out.parent.iterdir()] == [older]
