@@ -1,6 +1,7 @@
 import argparse
 
 from cbr_fast.cli.evaluate import add_scoring_arguments
+from cbr_fast.cli.options import add_overwrite_argument
 from cbr_fast.workflows.report import report
 
 
@@ -9,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_scoring_arguments(parser, required=False)
     parser.add_argument("--videos", metavar="DIR", help="play these videos beside their timelines")
     parser.add_argument("--out", metavar="FILE.html", default="report.html", help="(default: %(default)s)")
-    parser.add_argument("--overwrite", action="store_true", help="replace a file that is not a report")
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

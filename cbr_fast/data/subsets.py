@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from cbr_fast.data.messages import quoted, some_names
+from cbr_fast.data.messages import counted, quoted, some, some_names
 from cbr_fast.data.records import Annotations
 from cbr_fast.errors import InputError
 
@@ -46,9 +46,7 @@ def select_subset(annotations: Annotations, name: str) -> Annotations:
     if not present:
         logger.warning("The annotated set has no subsets, so all of it is used.")
         return annotations
-    # Where only the held-out videos are marked, the others are the training set.
-    blank = "train" if named.isdisjoint(_TRAINING) else ""
-    subsets = {video: (known.subset or blank).casefold() for video, known in annotations.videos.items()}
+    subsets = _subset_of_each_video(annotations)
     if name.casefold() not in subsets.values():
         raise InputError(f"The annotated set has no subset {quoted(name)}; it has {some_names(present, 20)}.")
     if unplaced := [video for video, subset in subsets.items() if not subset]:
@@ -56,6 +54,34 @@ def select_subset(annotations: Annotations, name: str) -> Annotations:
     return select_videos(
         annotations, [video for video, subset in subsets.items() if subset == name.casefold()]
     )
+
+
+def _subset_of_each_video(annotations: Annotations) -> dict[str, str]:
+    """In lower case, or "" for none. Where only the held-out videos are marked, the others are "train"."""
+    subsets = {name: (video.subset or "").casefold() for name, video in annotations.videos.items()}
+    unmarked = "" if any(subset in _TRAINING for subset in subsets.values()) else "train"
+    return {name: subset or unmarked for name, subset in subsets.items()}
+
+
+def subset_holding(annotations: Annotations, scored: Collection[str]) -> Annotations:
+    """What to score when no subset is asked for: the one that holds these videos. Subsets are never pooled.
+
+    The whole subset counts, as a table of results cannot name the videos in which nothing was found.
+    """
+    subsets = _subset_of_each_video(annotations)
+    if len(set(subsets.values())) == 1:
+        return annotations
+    holding = sorted({subsets[name] for name in scored or subsets})
+    described = [f"the subset {quoted(subset)}" if subset else "no subset" for subset in holding]
+    if len(holding) > 1:
+        cause = "The results have videos" if scored else "The results name no video, and there are videos"
+        raise InputError(
+            f"{cause} in {some(described, 20, ' and in ')}. "
+            "Choose one with --subset, or pool them with --subset all."
+        )
+    chosen = [name for name, subset in subsets.items() if subset in holding]
+    logger.info("The results lie in %s, so that is scored: %s.", described[0], counted(len(chosen), "video"))
+    return select_videos(annotations, chosen)
 
 
 def training_subset(annotations: Annotations) -> Annotations:

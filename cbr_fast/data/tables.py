@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers, looks_numeric
+from cbr_fast.data.text import open_text
 from cbr_fast.errors import InputError
 
 DELIMITERS = "\t;,|"
@@ -95,11 +97,12 @@ class Table:
     others: dict[str, list[str]]  # the cells of every other column, by its heading
 
 
-def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def split_rows(
+    path: Path, text: str | TextIO, delimiter: str, strict: bool = True
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, with the lines on which they start."""
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
+    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
@@ -135,6 +138,28 @@ def find_header(path: Path, text: str, known: Headings = HEADINGS) -> tuple[str,
     return None
 
 
+def header_of(path: Path, known: Headings = HEADINGS) -> tuple[str, int, list[str]] | None:
+    """As `find_header`, reading only the start of the file."""
+    with open_text(path) as file:
+        return find_header(path, file.read(_HEAD_CHARACTERS), known)
+
+
+def body_rows(
+    path: Path, text: str | TextIO, delimiter: str, header_line: int, header: list[str]
+) -> Iterator[tuple[str, list[str]]]:
+    """Where each row below the header is, and a cell for each heading. Comments are passed over."""
+    for line, cells in split_rows(path, text, delimiter):
+        if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
+            continue
+        where = f"{path}, line {line}"
+        if len(cells) == 1 or any(cells[len(header) :]):
+            raise InputError(
+                f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
+                f"Separate cells with {delimiter!r}, and put quotation marks around any value that holds one."
+            )
+        yield where, [*map(unprotect, cells), *[""] * (len(header) - len(cells))]
+
+
 def read_table(path: Path, text: str, known: Headings = HEADINGS) -> Table:
     found = find_header(path, text, known)
     delimiter, header_line, header = found or _implied_header(path, text)
@@ -149,19 +174,10 @@ def read_table(path: Path, text: str, known: Headings = HEADINGS) -> Table:
     }
     others: dict[str, list[str]] = {heading: [] for heading in other_columns}
     rows = []
-    for line, cells in split_rows(path, text, delimiter):
-        if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
-            continue
-        where = f"{path}, line {line}"
-        if len(cells) == 1 or any(cells[len(header) :]):
-            raise InputError(
-                f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
-                f"Separate cells with {delimiter!r}, and put quotation marks around any value that holds one."
-            )
-        cells += [""] * (len(header) - len(cells))
-        rows.append((where, {column: unprotect(cells[index]) for column, index in columns.items()}))
+    for where, cells in body_rows(path, text, delimiter, header_line, header):
+        rows.append((where, {column: cells[index] for column, index in columns.items()}))
         for heading, index in other_columns.items():
-            others[heading].append(unprotect(cells[index]))
+            others[heading].append(cells[index])
     numeric = (row[column] for _, row in rows for column in _NUMERIC_COLUMNS if column in row)
     headings = {column: header[index] for column, index in columns.items()}
     return Table(headings, rows, Numbers(numeric, delimiter), others)

@@ -1,12 +1,15 @@
 """Text and JSON files, and the names and numbers in them."""
 
+import io
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
@@ -16,20 +19,31 @@ _FLOAT32_MAX = 3.4e38  # anything larger becomes infinite in the model
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def read_text(path: Path) -> str:
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is larger than the {MAX_TEXT_BYTES >> 20} MiB limit for text files.")
-        with path.open("rb") as file:
-            data = file.read(MAX_TEXT_BYTES)
-        return data.decode(json.detect_encoding(data))
+        with _decoded(path, "strict") as text:
+            yield text
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        with _decoded(path, "replace") as text:
+            line = next(number for number, line in enumerate(text, 1) if "\ufffd" in line)
         raise InputError(
             f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')."
         ) from error
+
+
+def _decoded(path: Path, errors: str) -> TextIO:
+    file = path.open("rb")
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors, newline="")
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path} is larger than the {MAX_TEXT_BYTES >> 20} MiB limit for text files.")
+        return file.read(MAX_TEXT_BYTES)
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

@@ -1,7 +1,7 @@
 """The rule that turns ranked candidates into a final answer, and fitting it to labelled videos."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -46,8 +46,8 @@ def _are_clear(segments: np.ndarray, labels: np.ndarray, rivals: Rivals) -> np.n
     is_clear = np.ones(len(segments), dtype=bool)
     by_start = segments[:, 0].argsort(kind="stable")
     starts, ends = segments[by_start].T
-    firsts = np.maximum.accumulate(ends).searchsorted(starts, side="right").tolist()
-    lasts = np.searchsorted(starts, segments[by_start, 1]).tolist()
+    firsts: Any = np.maximum.accumulate(ends).searchsorted(starts, side="right").tolist()
+    lasts: Any = starts.searchsorted(ends).tolist()
     ranks, bounds, classes = by_start.tolist(), segments.tolist(), labels.tolist()
     for rank, place in enumerate(by_start.argsort().tolist()):
         (start, end), covered = bounds[rank], 0.0

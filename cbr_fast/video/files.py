@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from cbr_fast.data.paths import visible_files
 from cbr_fast.errors import InputError
 
 # FFmpeg's readers of self-contained files. Playlists, which name other files and addresses, are left out.
@@ -40,7 +41,7 @@ def find_videos(inputs: Iterable[str | Path]) -> list[Path]:
     for given in map(Path, inputs):
         if not given.exists():
             raise InputError(f"{given} does not exist.")
-        for path in filter(is_video, _visible_files(given) if given.is_dir() else [given]):
+        for path in filter(is_video, visible_files(given) if given.is_dir() else [given]):
             # Names that differ only in case or in how accents are stored are one file on macOS.
             first = videos.setdefault(unicodedata.normalize("NFC", path.stem).casefold(), path)
             if first.resolve() != path.resolve():
@@ -61,11 +62,3 @@ def fingerprint(path: Path) -> str:
     except OSError as error:
         raise VideoError(f"{path} cannot be read: {error.strerror}.") from error
     return digest.hexdigest()
-
-
-def _visible_files(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )

@@ -34,7 +34,7 @@ from cbr_fast.model import DEFAULT_RECIPE
 from cbr_fast.training import fit, named_recipe
 from cbr_fast.workflows.detect import rows_for
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
-from cbr_fast.workflows.subsets import read_truth
+from cbr_fast.workflows.truth import read_truth
 
 logger = logging.getLogger(__name__)
 

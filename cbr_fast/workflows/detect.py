@@ -31,7 +31,7 @@ from cbr_fast.workflows.detect_inputs import Input, find_inputs
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
 from cbr_fast.workflows.refining import Given, read_given
-from cbr_fast.workflows.subsets import read_truth
+from cbr_fast.workflows.truth import read_truth
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from cbr_fast.metrics import (
 from cbr_fast.metrics.events import EVENT_THRESHOLD, score_paired_events
 from cbr_fast.metrics.paired import pair
 from cbr_fast.metrics.precision import score_paired
-from cbr_fast.workflows.subsets import read_for_scoring
+from cbr_fast.workflows.truth import read_for_scoring
 
 logger = logging.getLogger(__name__)
 

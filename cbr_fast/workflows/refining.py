@@ -31,7 +31,7 @@ def read_given(
     """Rows with no class of their own, such as proposals, get the class that fits best."""
     ours = Annotations({}, detector.classes, detector.class_ids, other_videos=frozenset(videos))
     results = read_results(path, truth or ours)
-    classes = {}
+    classes: dict[str, str] = {}
     for name in results.classes:  # one at a time, as a file may spell one class in two ways
         classes |= pair_names([name], detector.classes, label_key)
     is_blind = not classes and results.classes == (PROPOSAL_LABEL,)

@@ -13,7 +13,7 @@ from cbr_fast.errors import InputError
 from cbr_fast.report.content import scored_content, unscored_content
 from cbr_fast.report.page import render_page
 from cbr_fast.workflows.outputs import check_output
-from cbr_fast.workflows.subsets import read_for_scoring
+from cbr_fast.workflows.truth import read_for_scoring
 
 logger = logging.getLogger(__name__)
 

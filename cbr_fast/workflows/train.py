@@ -17,7 +17,7 @@ from cbr_fast.metrics import average_recall, mean_average_precision
 from cbr_fast.model import DEFAULT_RECIPE
 from cbr_fast.training import fit, inherited_recipe, named_recipe
 from cbr_fast.workflows.outputs import check_output
-from cbr_fast.workflows.subsets import read_truth
+from cbr_fast.workflows.truth import read_truth
 
 
 def train(

@@ -21,7 +21,7 @@ def test_summary(files):
     summary = check(*files, Timing(rate=2))
     assert (summary.actions, summary.total_seconds, summary.background) == (4, 40, 0.75)
     assert (summary.video_rows, summary.action_rows) == (Spread(20, 40, 60), Spread(2, 7, 8))
-    assert summary.classes["wave"] == ClassSummary(actions=3, videos=2, seconds=Spread(3, 4, 4))
+    assert summary.classes["wave"] == ClassSummary(actions=3, videos=2, seconds=Spread(3, 4, 4), coverage=1)
 
 
 def test_coverage_shows_actions_too_short_for_any_window(files, write, capsys):
@@ -36,7 +36,7 @@ def test_command(files, capsys):
     assert run(*files, "--rate", "2") == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[0] == "2 videos, 0.7 minutes; 4 actions of 2 classes; 75% background"
-    assert ["wave", "3", "2", "3.0", "4.0", "4.0"] in [line.split() for line in lines]
+    assert ["wave", "3", "2", "3.0", "4.0", "4.0", "100%"] in [line.split() for line in lines]
 
 
 def test_framewise_labels_have_a_rate_of_their_own(files, write, capsys):

@@ -203,3 +203,10 @@ assert workflows.train is train
 assert all(inspect.isfunction(getattr(workflows, name)) for name in workflows.__all__)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_outputs_may_lie_among_the_features(cbr, model, clip, tmp_path):
+    shutil.copy(clip, tmp_path)
+    for _ in range(2):
+        outputs = "--out", tmp_path / "events.csv", "--summary", tmp_path / "counts.csv"
+        assert "in 1 video" in cbr("detect", model, tmp_path, *outputs)

@@ -14,8 +14,8 @@ from cbr_fast.data.features.stored import StoredArray, reading
 from cbr_fast.data.features.units import UNIT_FILE, join_units
 from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
 from cbr_fast.data.paths import visible_files
-from cbr_fast.data.tables import FRAME_HEADINGS, HEADINGS, find_header
-from cbr_fast.data.text import read_text
+from cbr_fast.data.results.recognition import is_summary_file
+from cbr_fast.data.tables import FRAME_HEADINGS, HEADINGS, header_of
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -110,8 +110,9 @@ def _is_bystander(path: Path) -> bool:
     """Annotations, results and models are often kept in the features' folder."""
     with suppress(InputError), reading(path):  # a damaged file is named later, along with the others
         if _LISTERS[path.suffix.lower()] is list_delimited:
-            text = read_text(path)
-            return any(find_header(path, text, headings) for headings in (HEADINGS, FRAME_HEADINGS))
+            return is_summary_file(path) or any(
+                header_of(path, known) for known in (HEADINGS, FRAME_HEADINGS)
+            )
         return is_model(path)
     return False
 

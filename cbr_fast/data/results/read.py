@@ -5,8 +5,9 @@ from pathlib import Path
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.class_ids import name_classes
 from cbr_fast.data.results.read_json import read_activitynet
-from cbr_fast.data.results.read_text import header_of, read_results_table, read_thumos
+from cbr_fast.data.results.read_text import read_results_table, read_thumos
 from cbr_fast.data.results.record import Results
+from cbr_fast.data.tables import header_of
 from cbr_fast.errors import InputError
 
 

@@ -11,8 +11,7 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.data.results.marks import EventMarks
 from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.rows import UNLABELLED, Row, from_rows
-from cbr_fast.data.results.streams import open_text
-from cbr_fast.data.text import as_name, as_number, as_segment
+from cbr_fast.data.text import as_name, as_number, as_segment, open_text
 from cbr_fast.errors import InputError
 
 _NOT_FINITE = re.compile(r"(?:NaN|-?Infinity)(?=\s*[,\]}])")

@@ -1,6 +1,5 @@
 """Results with a row on each line: tables, and THUMOS-14's text."""
 
-import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,21 +10,13 @@ from cbr_fast.data.numbers import Numbers
 from cbr_fast.data.results.marks import EventMarks
 from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.rows import HEADINGS, UNLABELLED, Row, from_rows
-from cbr_fast.data.results.streams import open_text
-from cbr_fast.data.tables import find_header, read_table, unprotect
-from cbr_fast.data.text import as_name
+from cbr_fast.data.tables import body_rows, header_of, read_table
+from cbr_fast.data.text import as_name, open_text
 from cbr_fast.errors import InputError
 
 Lines = Iterable[tuple[str, dict[str, str]]]  # where each row is, and its cell under each heading
 
 THUMOS_FIELD = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
-_HEAD_CHARACTERS = 2**16
-
-
-def header_of(path: Path) -> tuple[str, int, list[str]] | None:
-    """The delimiter, line and cells of the file's header."""
-    with open_text(path) as file:
-        return find_header(path, file.read(_HEAD_CHARACTERS))
 
 
 def read_results_table(path: Path) -> Results:
@@ -54,23 +45,8 @@ def _read_twice(lines: Callable[[], Lines], delimiter: str | None = None) -> Res
 def _table_lines(path: Path, delimiter: str, header_line: int, header: list[str]) -> Lines:
     headings = [cell.casefold() for cell in header]
     with open_text(path) as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
-        lines_read = 0
-        try:
-            for row in reader:
-                line, lines_read = lines_read + 1, reader.line_num
-                cells, where = [unprotect(cell.strip()) for cell in row] or [""], f"{path}, line {line}"
-                is_blank_or_comment = not any(cells[1:]) and cells[0][:1] in ("", "#")
-                if line <= header_line or cells == header or is_blank_or_comment:
-                    continue
-                if len(cells) == 1 or any(cells[len(header) :]):
-                    raise InputError(
-                        f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
-                        f"Put quotation marks around any value that holds {delimiter!r}."
-                    )
-                yield where, dict(zip(headings, cells + [""] * len(header), strict=False))
-        except csv.Error as error:
-            raise InputError(f"{path}, line {lines_read + 1}: {error}. Check the quotation marks.") from error
+        for where, cells in body_rows(path, file, delimiter, header_line, header):
+            yield where, dict(zip(headings, cells, strict=False))
 
 
 def _thumos_lines(path: Path) -> Lines:

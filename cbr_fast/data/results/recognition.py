@@ -11,9 +11,10 @@ from typing import TextIO
 
 from cbr_fast.data.results.read_text import THUMOS_FIELD
 from cbr_fast.data.results.rows import HEADINGS
-from cbr_fast.data.results.streams import delimiter_of, open_text
+from cbr_fast.data.results.streams import delimiter_of
 from cbr_fast.data.results.summary import SUMMARY_HEADINGS
 from cbr_fast.data.results.write import JSON_OPENING
+from cbr_fast.data.text import open_text
 from cbr_fast.errors import InputError
 
 _CLOCK = r"\d{2,}:\d\d:\d\d\.\d{3}"
