@@ -1,43 +1,23 @@
-"""Reruns the paper's experiments on any data set, and shows what each part of `plus` adds.
+"""Reruns the paper's experiments on any data set.
 
 Prints Markdown tables of percentages, each the mean and standard deviation over seeds.
 """
 
 import argparse
 import hashlib
-import statistics
 from pathlib import Path
 
-from pages import markdown_table
+from pages import markdown_table, spread
 
 from cbr_fast import Detector
 from cbr_fast.cli.options import add_dataset_arguments, add_device_argument, timing_from
 from cbr_fast.data import load_dataset
+from cbr_fast.detection.device import detector_device
 from cbr_fast.metrics import PROTOCOLS, average_recall, mean_average_precision
-from cbr_fast.model.device import detector_device
-from cbr_fast.model.recipe import DETECTION_SETTINGS
-from cbr_fast.model.results import detect_dataset
-from cbr_fast.ops import context_regions
-from cbr_fast.training import RECIPES, fit, named_recipe
-from cbr_fast.training.recipes import fit_recipe
-
-# Each takes one part of `plus` back to the paper's choice.
-PARTS = {
-    "the window's length as an input": {"log_length": False},
-    "the focal loss": {"focus": 0},
-    "the stem's context layer": {"stem_contexts": []},
-    "the whole stem": {"stem_contexts": [], "stem_width": 0},
-    "regions that scale with the window": {"regions": context_regions(4)},
-    "offsets relative to the length": {"offsets": "unit"},
-    "quality scores": {"scoring": "softmax"},
-    "jittered windows": {"sampling": "labelled"},
-    "noise": {"noise": 0},
-    "mixing": {"mixing": 0},
-    "gain": {"gain": 0},
-    "the one-cycle schedule": {"schedule": "constant"},
-    "soft-NMS": {"nms": "hard"},
-    "fractional windows between steps": {"round_between_steps": True},
-}
+from cbr_fast.model import RECIPES
+from cbr_fast.model.settings import Decoding
+from cbr_fast.training import fit, named_recipe
+from cbr_fast.training.start import task_of
 
 
 class Bench:
@@ -51,39 +31,32 @@ class Bench:
         self.detectors = {}
 
     def detector(self, name, seed, settings):
-        recipe = fit_recipe(named_recipe(name, settings), self.train)
+        recipe = named_recipe(name, settings)
         arguments, device = self.arguments, detector_device(self.arguments.device)
-        key = repr(
-            (recipe, seed, arguments.proposals, arguments.features, arguments.annotations, arguments.subset)
-        )
+        data = arguments.proposals, arguments.features, arguments.annotations, arguments.subset
+        key = repr((recipe.fit(task_of(self.train)), seed, data))
         path = arguments.models and arguments.models / hashlib.sha256(key.encode()).hexdigest()[:16]
-        if key not in self.detectors:
-            self.detectors[key] = (
-                Detector.load(path, device)
-                if path and path.exists()
-                else fit(
-                    self.train, recipe, proposals=arguments.proposals, seed=seed, device=device, out=path
-                )
-            )
+        if key not in self.detectors and path and path.exists():
+            self.detectors[key] = Detector.load(path, device)
+        elif key not in self.detectors:
+            options = {"proposals": arguments.proposals, "seed": seed, "device": device, "out": path}
+            self.detectors[key] = fit(self.train, recipe, **options)
         return self.detectors[key]
 
     def results(self, name, proposals=False, **settings):
         """One set of results for each seed."""
-        late = {key: settings.pop(key) for key in DETECTION_SETTINGS if key in settings}
+        late = {key: settings.pop(key) for key in Decoding.__struct_fields__ if key in settings}
         detectors = [
             self.detector(name, seed, settings).with_settings(**late) for seed in range(self.arguments.seeds)
         ]
-        return [detect_dataset(detector, self.test, proposals) for detector in detectors]
+        return [detector.detect_dataset(self.test, proposals=proposals) for detector in detectors]
 
     def precision(self, all_results):
         """Cells for each threshold, and for their average."""
         options = self.test.annotations, self.arguments.tiou, self.arguments.protocol
         scores = [mean_average_precision(results, *options) for results in all_results]
-        return list(
-            map(
-                spread, zip(*([*score.by_threshold.values(), score.average] for score in scores), strict=True)
-            )
-        )
+        by_seed = ([*score.by_threshold.values(), score.average] for score in scores)
+        return list(map(spread, zip(*by_seed, strict=True)))
 
     def recall(self, name, **settings):
         all_results = self.results(name, proposals=True, **settings)
@@ -93,11 +66,6 @@ class Bench:
         if self.arguments.proposals:
             return self.recall(name, **settings)
         return self.precision(self.results(name, **settings))[-1]
-
-
-def spread(fractions):
-    mean = f"{100 * statistics.fmean(fractions):.1f}"
-    return f"{mean} ± {100 * statistics.stdev(fractions):.1f}" if len(fractions) > 1 else mean
 
 
 def methods(bench, paper):
@@ -135,12 +103,7 @@ def steps(bench, paper):
     return ["Steps", *map(str, counts)], rows
 
 
-def parts(bench, paper):
-    rows = [[f"without {part}", bench.headline("plus", **settings)] for part, settings in PARTS.items()]
-    return ["`plus`", bench.arguments.figure], [["whole", bench.headline("plus")], *rows]
-
-
-EXPERIMENTS = {experiment.__name__: experiment for experiment in (methods, offsets, steps, parts)}
+EXPERIMENTS = {experiment.__name__: experiment for experiment in (methods, offsets, steps)}
 
 
 def main():

@@ -1,5 +1,6 @@
 """Writing measured tables into the docs."""
 
+import statistics
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -7,6 +8,12 @@ ROOT = Path(__file__).parents[1]
 
 def markdown_table(header, rows):
     return "\n".join("| " + " | ".join(cells) + " |" for cells in [header, ["---"] * len(header), *rows])
+
+
+def spread(fractions):
+    """The mean in percent, and the standard deviation if there are several."""
+    mean = f"{100 * statistics.fmean(fractions):.1f}"
+    return f"{mean} ± {100 * statistics.stdev(fractions):.1f}" if len(fractions) > 1 else mean
 
 
 def replace_block(page, name, text):

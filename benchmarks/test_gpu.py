@@ -15,7 +15,7 @@ from cbr_fast import ops
 
 
 def replayed(call, device):
-    """The call as a CUDA graph. Timed like this, a small op shows its kernels without the Python around them."""
+    """The call as a CUDA graph. A small op then shows its kernels without the Python around them."""
     if device.type != "cuda":
         return call
     for _ in range(3):  # a compiled peer compiles now

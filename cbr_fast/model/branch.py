@@ -16,6 +16,8 @@ from cbr_fast.model.stem import Stem
 from cbr_fast.ops.sliding_windows import Windows
 
 _MOST_AMBIGUOUS = 0.3  # a background window with more of this teaches nothing
+_AROUND = ops.Region(-0.5, 0), ops.Region(0, 1), ops.Region(1, 1.5)
+_MOST_PENALTY = 0.9  # below 1, since an action may follow another of its class at once
 
 
 class Branch(nn.Module):
@@ -43,7 +45,7 @@ class Branch(nn.Module):
         sample = sample or jittered_sample(stage, batch, recipe)
         bounds, videos = sample.bounds, sample.videos
 
-        units = self.stem(augment(batch, sample, training), packing)
+        units = self.stem(augment(batch, sample, training), packing, training.stem_dropout)
         pooled = ops.region_pool(units, bounds, stage.regions, videos=videos, offsets=packing.starts)
         zoom = batch.zoom[videos, None]
         outputs = stage(pooled, bounds.diff() * zoom, training.dropout)
@@ -71,13 +73,23 @@ class Branch(nn.Module):
         scored = cascade(self.stage, units, packing.starts, windows, steps, decoding.round_between_steps)
         if self.unit_head is None or not decoding.unit_exponent:
             return scored
-        # What the units say by themselves holds down windows that only have the right surroundings.
         bounds, videos, _ = scored.windows
         by_unit = self.unit_head(units).to(scored.scores.dtype).sigmoid()
-        means = ops.segment_mean(by_unit, bounds, videos=videos, offsets=packing.starts)
-        tiny = torch.finfo(means.dtype).tiny
-        ratios = means.clamp(min=tiny) / scored.scores.clamp(min=tiny)
-        return scored._replace(scores=scored.scores * ratios**decoding.unit_exponent)
+        means = ops.region_pool(by_unit, bounds, _AROUND, videos=videos, offsets=packing.starts)
+        return scored._replace(scores=blend(scored.scores, means, decoding.unit_exponent))
 
     def _own(self, truths: Truths) -> Truths:
         return truths.class_blind() if self.class_count == 1 else truths
+
+
+def blend(scores: Tensor, means: Tensor, exponent: float) -> Tensor:
+    """A weighted geometric mean of the windows' scores (N, C) and of what their units say by themselves.
+
+    The units speak for a window if they show the class inside it, and not before or after it. ``means``
+    (N, 3 * C) holds their scores' means over those three regions.
+    """
+    by_region = means.unflatten(1, (3, -1))
+    before, after = (1 - _MOST_PENALTY * by_region[:, ::2]).unbind(1)
+    evidence = by_region[:, 1] * (before * after).sqrt()
+    tiny = torch.finfo(scores.dtype).tiny
+    return scores.clamp(min=tiny).log().lerp(evidence.clamp(min=tiny).log(), exponent).exp()

@@ -32,6 +32,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "schedule": "one-cycle",
         "weight_decay": 0.1,
         "dropout": 0.0,
+        "stem_dropout": 0.2,
         "focus": 1.0,
         "stretch": 0.2,
         "noise": 0.7,
@@ -39,9 +40,10 @@ RECIPES: dict[str, dict[str, Any]] = {
         "gain": 0.3,
         "detection_steps": 3,
         "round_between_steps": False,
-        "unit_exponent": 0.15,
+        "unit_exponent": 0.35,
         "min_score": 0.05,
         "nms": "gaussian",
+        "nms_sigma": 0.5,
         "candidates_per_unit": 1.0,
     },
     "paper": {},
@@ -103,7 +105,7 @@ def _fit_plus(asked: AskedRecipe, task: Task) -> dict[str, Any]:
         "merge_rows": max(min(typical, briefest), 1),
         "stem_width": min(32 * max(math.ceil(1.5 * task.class_count / 32), 2), 128),
         "stem_dilations": () if asked.settings.get("stem_width") == 0 else (1, 3, 9, 27, 81),
-        "steps": 1000,
+        "steps": min(1200 + 3 * len(task.labels) // 2 + 10 * task.class_count, 20_000),
     }
 
 

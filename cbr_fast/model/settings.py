@@ -14,6 +14,7 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
+_Dropout = Annotated[float, Meta(ge=0, le=0.99)]
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Positive = Annotated[float, Meta(ge=1e-9, le=1e30)]
 _Count = Annotated[int, Meta(ge=1, le=10**9)]
@@ -61,7 +62,8 @@ class Training(Struct, frozen=True, kw_only=True):
     learning_rate: _Positive = 0.005
     schedule: Literal["constant", "one-cycle"] = "constant"
     weight_decay: _Amount = 0.0
-    dropout: Annotated[float, Meta(ge=0, le=0.99)] = 0.5
+    dropout: _Dropout = 0.5
+    stem_dropout: _Dropout = 0.0
     focus: _Amount = 0.0
     regression_weight: _Amount = 2.0
     stretch: _Share = 0.0

@@ -30,8 +30,7 @@ class Stage(nn.Module):
 
     def forward(self, pooled: Tensor, lengths: Tensor, dropout: float = 0.0) -> Tensor:
         """The literal form, on each window's pooled regions (N, R * D) and its length (N, 1)."""
-        by_region = pooled.unflatten(1, (len(self.regions), -1)).transpose(0, 1)
-        hidden = (by_region @ self.weight.mT).sum(dim=0) + self.bias
+        hidden = nn.functional.linear(pooled, self.weight.transpose(0, 1).flatten(1), self.bias)
         if self.length_weight is not None:
             hidden = hidden + lengths.clamp(min=1).log().to(hidden.dtype) * self.length_weight
         outputs = self.head(nn.functional.dropout(hidden.relu(), dropout))

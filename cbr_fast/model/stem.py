@@ -30,7 +30,8 @@ class Stem(nn.Module):
             taps = torch.tensor([[[-step, 0, step]] for step in dilations], device="cpu")
             self.register_buffer("taps", taps, persistent=False)
 
-    def forward(self, units: Tensor, packing: Packing) -> Tensor:
+    def forward(self, units: Tensor, packing: Packing, dropout: float = 0.0) -> Tensor:
+        """``dropout`` silences channels of the convolutions, for a whole video at a time."""
         units = self.narrow(units)
         if not (self.layers or self.convolutions):
             return units
@@ -49,9 +50,13 @@ class Stem(nn.Module):
         lasts = packing.starts[1:][videos] - 1
         neighbours = (places[:, None] + self.taps).clamp_(firsts[:, None], lasts[:, None])
         units = self.mix(units.relu())
-        for taken, convolution in zip(neighbours, self.convolutions, strict=True):
-            gathered = units.index_select(0, taken.flatten()).view(len(units), 3 * self.width)
-            units = units + convolution(gathered).relu_()
+        if dropout:
+            kept = units.new_empty(len(self.convolutions), len(packing.lengths), self.width)
+            kept = kept.bernoulli_(1 - dropout).div_(1 - dropout).index_select(1, videos)
+        for index, convolution in enumerate(self.convolutions):
+            gathered = units.index_select(0, neighbours[index].flatten()).view(len(units), 3 * self.width)
+            change = convolution(gathered).relu_()
+            units = units.addcmul(change, kept[index]) if dropout else units + change
         return self.norm(units)
 
 

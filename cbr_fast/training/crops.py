@@ -59,11 +59,8 @@ class Crops:
         places = torch.arange(self.unit_count, device=like.device)
         owners = crops.videos_at(places)
         middles = begins[owners] + (places - starts[owners] + 0.5) * paces[owners]
-        sources = (middles - 0.5).clamp(lows[owners], whole.starts[1:][videos[owners]] - 1)
-        before, after = (
-            self.corpus.units.index_select(0, at.long()).float() for at in (sources, sources.ceil())
-        )
-        units = before.lerp_(after, sources.frac().float()[:, None])
+        sources = middles.long().clamp_(lows[owners], whole.starts[1:][videos[owners]] - 1)
+        units = self.corpus.units.index_select(0, sources).float()
         return Batch(units, crops, self.corpus.truths_in(begins, paces, crops, self.most_truths), zoom)
 
 

@@ -8,6 +8,7 @@ from small_models import random_features, random_model
 from torch.testing import assert_close
 
 from cbr_fast.model.augmentation import augment
+from cbr_fast.model.branch import blend
 from cbr_fast.model.packing import AMBIGUOUS, Batch, Packing, Truths
 from cbr_fast.model.sampling import IGNORED, UNMATCHED, describe, jittered_sample, label_windows
 from cbr_fast.model.scoring import BACKGROUND, QualityScoring
@@ -89,6 +90,12 @@ def test_the_default_losses_by_hand():
         "units": 3 * math.log(2),
     }
     assert losses == pytest.approx(expected)
+
+
+def test_units_speak_for_a_window_that_holds_all_of_their_action():
+    before_inside_after = torch.tensor([[0, 0.64, 0], [1, 0.64, 1], [0, 0.64, 5 / 6], [0, 0, 0]])
+    blended = blend(torch.full((4, 1), 0.25), before_inside_after, exponent=0.5)
+    assert blended[:, 0].tolist() == pytest.approx([0.4, 0.4 * 0.1**0.5, 0.4 * 0.5**0.5, 0], abs=1e-6)
 
 
 def test_the_share_of_each_unit_that_is_covered():

@@ -115,7 +115,7 @@ def first_layer(dataset, name, device, **settings):
 
 
 # A GPU draws other random numbers. Labelled windows are drawn on the CPU, and nothing else is drawn here.
-STEADY = {"sampling": "labelled", "dropout": 0, "noise": 0, "mixing": 0, "gain": 0}
+STEADY = {"sampling": "labelled", "dropout": 0, "stem_dropout": 0, "noise": 0, "mixing": 0, "gain": 0}
 
 
 @pytest.fixture(scope="module", params=["paper", "plus"])
