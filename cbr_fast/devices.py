@@ -21,19 +21,17 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
-        raise InputError(f"--device must be cpu, cuda or cuda:N, got {str(name)!r}.")
+        raise InputError(f"The device must be cpu, cuda or cuda:N, got {str(name)!r}.")
     if device.type == "cpu":
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        raise InputError(
-            f"--device is {device}, but torch {torch.__version__} finds no GPU. Use --device cpu."
-        )
+        raise InputError(f"The device is {device}, but torch {torch.__version__} finds no GPU. Use cpu.")
     index: int | None = device.index
     if index is None:
         index = int(os.environ["LOCAL_RANK"]) if under_torchrun() else torch.cuda.current_device()
     if not 0 <= index < torch.cuda.device_count():
         raise InputError(
             f"There is no cuda:{index}: torch finds {torch.cuda.device_count()} GPU(s), numbered from 0. "
-            "Name one with --device, or start no more torchrun processes than there are GPUs."
+            "Name one of those, or start no more torchrun processes than there are GPUs."
         )
     return torch.device("cuda", index)

@@ -5,14 +5,13 @@ import shlex
 import subprocess
 import sys
 from argparse import ArgumentParser
-from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from cbr_fast import ops
-from cbr_fast.model import Recipe
+from cbr_fast.model.settings import SETTING_TYPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -58,9 +57,7 @@ def test_links_lead_somewhere():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize(
-    ("page", "names"), [("recipes", [field.name for field in fields(Recipe)][1:]), ("ops", ops.__all__)]
-)
+@pytest.mark.parametrize(("page", "names"), [("settings", SETTING_TYPES), ("ops", ops.__all__)])
 def test_the_reference_is_whole(page, names):
     text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []

@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from cbr_fast.compat._evaluation import Table, actions_by_video, average_precision, pair, section, tabulate
+from cbr_fast.compat._evaluation import (
+    NamedRows,
+    actions_by_video,
+    average_precision,
+    pair,
+    section,
+    tabulate,
+)
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.text import as_number, read_json
 from cbr_fast.errors import InputError
@@ -47,7 +54,7 @@ def remove_duplicate_annotations(ants: list[dict[str, Any]], tol: float = TOLERA
     return distinct_actions(ants, tol, shortest=tol)
 
 
-def _from_columns(preds: Any) -> Table:
+def _from_columns(preds: Any) -> NamedRows:
     if missing := [name for name in _COLUMNS if name not in preds]:
         raise InputError(f"The predictions lack {', '.join(missing)}. They need {', '.join(_COLUMNS)}.")
     videos, starts, ends, labels, scores = columns = [
@@ -57,7 +64,7 @@ def _from_columns(preds: Any) -> Table:
     if videos.ndim != 1 or any(column.shape != videos.shape for column in columns):
         shapes = ", ".join(f"{name} {column.shape}" for name, column in zip(_COLUMNS, columns, strict=True))
         raise InputError(f"The columns of the predictions must be flat and equally long, got {shapes}.")
-    return Table(videos.tolist(), np.column_stack([starts, ends]), labels.tolist(), scores)
+    return NamedRows(videos.tolist(), np.column_stack([starts, ends]), labels.tolist(), scores)
 
 
 class ANETdetection:
@@ -100,7 +107,7 @@ class ANETdetection:
         rows = [row for row in rows if segments[row, 0] != segments[row, 1]]
         if not rows:
             raise InputError(f"All the chosen actions of {path} are shorter than {TOLERANCE} seconds.")
-        self._truths = Table(
+        self._truths = NamedRows(
             [listed.videos[r] for r in rows], segments[rows], [listed.labels[r] for r in rows]
         )
         self.activity_index = {label: index for index, label in enumerate(sorted(set(self._truths.labels)))}

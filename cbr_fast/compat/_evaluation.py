@@ -20,7 +20,7 @@ LabelReader = Callable[[dict[str, Any], str], Any]  # an entry and where it is -
 
 
 @dataclass(frozen=True)
-class Table:
+class NamedRows:
     """Truths or predictions, one row each, with the caller's own video names and labels."""
 
     videos: Sequence[Any]
@@ -55,7 +55,7 @@ def actions_by_video(document: Any, subset: str | None, path: Path) -> dict[str,
 
 def tabulate(
     entries_by_video: Mapping[str, Any], path: Path, label: LabelReader, score: str | None = None
-) -> Table:
+) -> NamedRows:
     videos, segments, labels, scores = [], [], [], []
     for video, entries in entries_by_video.items():
         place = f"{path}, video {quoted(video)}"
@@ -68,16 +68,16 @@ def tabulate(
             labels.append(label(entry, where))
             if score:
                 scores.append(as_number(entry.get(score), score, where))
-    return Table(videos, np.reshape(segments, (-1, 2)), labels, np.array(scores) if score else None)
+    return NamedRows(videos, np.reshape(segments, (-1, 2)), labels, np.array(scores) if score else None)
 
 
-def pair(predictions: Table, truths: Table, classes: Mapping[Any, int]) -> tuple[Rows, Rows]:
+def pair(predictions: NamedRows, truths: NamedRows, classes: Mapping[Any, int]) -> tuple[Rows, Rows]:
     """Both tables on integer ids. All labels that ``classes`` lacks become one more class, with no truth."""
     predicted, annotated = set(predictions.videos), set(truths.videos)
     # Sorted, since ids break ties and must not follow the order of the rows.
     video_ids = {name: number for number, name in enumerate(sorted(predicted | annotated, key=str))}
 
-    def rows(table: Table, name: str) -> Rows:
+    def rows(table: NamedRows, name: str) -> Rows:
         videos = [video_ids[video] for video in table.videos]
         labels = [classes.get(label, len(classes)) for label in table.labels]
         return Rows(videos, table.segments, labels, table.scores, name=name)

@@ -29,9 +29,9 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LabelledVideo(Recording):
-    segments: np.ndarray  # (N, 2) float64 in units, within [0, rows], none empty
+    segments: np.ndarray  # (N, 2) float64 in rows, within [0, rows], none empty
     labels: np.ndarray  # (N,) int64 into Dataset.classes
-    ambiguous: np.ndarray  # (M, 2) float64 in units
+    ambiguous: np.ndarray  # (M, 2) float64 in rows
 
 
 @dataclass(frozen=True)
@@ -177,9 +177,9 @@ def _label_videos(recordings: list[Recording], annotations: Annotations) -> list
 
 
 def _to_rows(seconds: np.ndarray, recording: Recording) -> tuple[np.ndarray, np.ndarray]:
-    """Segments in units, clipped to the rows, and which of them have any length left."""
-    units = recording.time_base.to_units(seconds).clip(0, recording.features.shape[0])
-    return units, units[:, 1] > units[:, 0]
+    """Segments in rows, clipped to the video, and which of them have any length left."""
+    rows = recording.time_base.to_rows(seconds).clip(0, recording.features.shape[0])
+    return rows, rows[:, 1] > rows[:, 0]
 
 
 def _refuse_answers(dataset: Dataset) -> None:

@@ -37,13 +37,13 @@ class Fit:
     def is_off(self) -> bool:
         """Without a duration, all that can be told is that actions run well past the last row."""
         if self.truth.duration is None:
-            needed = float(np.max(self.time_base.to_units(self.truth.segments), initial=0))
+            needed = float(np.max(self.time_base.to_rows(self.truth.segments), initial=0))
             return needed - self.rows > max(TOLERANCE * self.rows, SLACK_ROWS) and self._actions_lost > 0
         return abs(self.rows - self.expected_rows) > max(TOLERANCE * self.expected_rows, SLACK_ROWS)
 
     @property
     def _actions_lost(self) -> int:
-        return int((self.time_base.to_units(self.truth.segments[:, 0]) >= self.rows).sum())
+        return int((self.time_base.to_rows(self.truth.segments[:, 0]) >= self.rows).sum())
 
     def __str__(self) -> str:
         if self.truth.duration is None:

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 TIMING_FLAGS = "--rate or --stride"
 BRIDGED_SECONDS = 1.0
 _SAME_RATE = 0.01  # 29.97 and 30 rows a second are not worth resampling
+_SIMILAR_FRAME_RATE = 1 / 3
 
 
 class Resolved(NamedTuple):
@@ -68,9 +69,9 @@ def resolve(
                 fits.append(Fit(name, source.rows, time_base, known, extracted or timed))
             stated = (known and known.duration) or (source.provenance and source.provenance.duration)
             recording = Recording(name, source, time_base, stated or time_base.duration(source.rows))
-            # A model that counts frames takes its own stride as it is, at any frame rate.
-            if like and (extracted or own.stride is None or own.stride != shared.stride):
-                recording = at_models_rate(recording, shared, own.fps)
+            if like:
+                same_frames = not extracted and own.stride is not None and own.stride == shared.stride
+                recording = at_models_rate(recording, shared, own.fps, same_frames)
             recordings.append(recording)
     check_fit(fits, timing or shared, timing_name)
     _note_clocks(recordings, sources, assumed_steps, shared)
@@ -84,12 +85,17 @@ def resolve(
     return Resolved(recordings, replace(kind, layout=features.layout), sources)
 
 
-def at_models_rate(recording: Recording, trained: Timing, fps: float | None) -> Recording:
-    """Resamples the rows, unless the model counts frames at a rate that neither it nor ``fps`` gives."""
+def at_models_rate(
+    recording: Recording, trained: Timing, fps: float | None, same_frames: bool = False
+) -> Recording:
+    """Resamples the rows, unless the model counts frames at a rate that neither it nor ``fps`` gives.
+
+    Rows of the ``same_frames`` as the model's are what it knows, unless their frame rate is far from its own.
+    """
     if not (trained.rate or trained.fps or fps):
         return recording
     step, own = trained.time_base(fps).step, recording.time_base
-    if math.isclose(step, own.step, rel_tol=_SAME_RATE):
+    if math.isclose(step, own.step, rel_tol=_SIMILAR_FRAME_RATE if same_frames else _SAME_RATE):
         return recording
     rows = Resampled(recording.features, step / own.step)
     return replace(recording, features=rows, time_base=TimeBase(step, own.offset))

@@ -1,4 +1,4 @@
-"""Conversion between units (feature rows) and seconds."""
+"""Conversion between rows of features and seconds."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,15 +10,15 @@ from cbr_fast.errors import InputError
 
 @dataclass(frozen=True)
 class TimeBase:
-    """One video's clock: ``seconds = offset + unit * step``, where row k covers units ``[k, k + 1)``."""
+    """One video's clock: ``seconds = offset + rows * step``, where row k covers ``[k, k + 1)``."""
 
     step: float
     offset: float = 0.0
 
-    def to_seconds(self, units: np.ndarray) -> np.ndarray:
-        return self.offset + np.asarray(units, dtype=np.float64) * self.step
+    def to_seconds(self, rows: np.ndarray) -> np.ndarray:
+        return self.offset + np.asarray(rows, dtype=np.float64) * self.step
 
-    def to_units(self, seconds: np.ndarray) -> np.ndarray:
+    def to_rows(self, seconds: np.ndarray) -> np.ndarray:
         return (np.asarray(seconds, dtype=np.float64) - self.offset) / self.step
 
     def duration(self, rows: int) -> float:
@@ -38,11 +38,11 @@ class Timing:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not (math.isfinite(value) and value > 0):
-                raise InputError(f"--{name} must be a positive number, got {value}.")
+                raise InputError(f"The {name} must be a positive number, got {value}.")
         if (self.rate is None) == (self.stride is None):
-            raise InputError("Give either --rate (rows a second) or --stride (frames between rows).")
+            raise InputError("Give either a rate (rows a second) or a stride (frames between rows).")
         if self.rate is not None and (self.window is not None or self.fps is not None):
-            raise InputError("--window and --fps count frames, so they go with --stride, not with --rate.")
+            raise InputError("A window and an fps count frames, so they go with a stride, not with a rate.")
 
     def flags(self) -> str:
         """As it would be typed on the command line."""
@@ -61,7 +61,7 @@ class Timing:
         if fps is None:
             raise InputError(
                 f"Rows are {self.stride:g} frames apart, but the frame rate is unknown. "
-                "Give --fps, or annotations that hold each video's fps."
+                "Give the fps, or annotations that hold each video's."
             )
         window = self.window or self.stride
         return TimeBase(self.stride / fps, (window - self.stride) / (2 * fps))

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from cbr_fast.data import Dataset, FeatureKind, Layout, Recording, Results, Timing
 from cbr_fast.data.messages import quoted, some_names
+from cbr_fast.data.resolve import at_models_rate
 from cbr_fast.detection.detections import Detections, finish, to_results
 from cbr_fast.detection.device import detector_device, plain_torch
 from cbr_fast.detection.events import UNFITTED, EventRule, fit_rivals, fit_threshold
@@ -218,7 +219,8 @@ class Detector:
         rows = features if isinstance(features, Tensor) else np.asanyarray(features)
         check_features(rows, self.width, "this video")
         time_base = self.timing.at_fps(fps).time_base()
-        return Recording("", rows, time_base, time_base.duration(rows.shape[0]))
+        recording = Recording("", rows, time_base, time_base.duration(rows.shape[0]))
+        return at_models_rate(recording, self.timing, fps, same_frames=True)
 
 
 def _raised(outcome: Detections | InputError) -> Detections:

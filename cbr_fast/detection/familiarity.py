@@ -10,7 +10,9 @@ from cbr_fast.model.scaling import Scaling
 
 _ROWS_SAMPLED = 32
 _FAR, _MOST_FAR = 3.0, 0.25  # at most this share of values may lie this many deviations from their means
-_LEAST_SIZE = 0.2  # of the training features'
+# Features are also far if they are under this share of the usual size, unless that is just a quiet video,
+# whose values lie within this many deviations of their means.
+_LEAST_SIZE, _NEAR = 0.2, 0.5
 
 
 class Familiarity:
@@ -29,4 +31,5 @@ class Familiarity:
         with np.errstate(all="ignore"):
             scaled = sample * self.scale
             size = np.sqrt(np.square(scaled).mean() / (np.square(self.centre).mean() + 1))
-            return bool(size < _LEAST_SIZE or (np.abs(scaled - self.centre) > _FAR).mean() > _MOST_FAR)
+            apart = np.abs(scaled - self.centre)
+            return bool((apart > _FAR).mean() > _MOST_FAR or (size < _LEAST_SIZE and apart.mean() > _NEAR))

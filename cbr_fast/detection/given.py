@@ -37,7 +37,7 @@ def given_candidates(
             raise InputError(f"scores must have shape ({count},), got {tuple(scores.shape)}.")
         refuse_first(~((scores >= 0) & (scores <= 1)), scores, "scores", "is not from 0 to 1")
 
-    rows = torch.from_numpy(video.time_base.to_units(seconds.numpy())).clamp(0, video.features.shape[0])
+    rows = torch.from_numpy(video.time_base.to_rows(seconds.numpy())).clamp(0, video.features.shape[0])
     is_inside = rows.diff()[:, 0] > 0
     if 2 * is_inside.sum() < count:
         raise InputError(

@@ -16,10 +16,11 @@ from cbr_fast.ops.standardise import standardise
 
 NO_LIMIT = 1e30
 _LIMIT = 6.0  # in deviations
-# A value is wild if it lies this many times further from the median than this share of the values do.
-_FENCE, _USUAL_SHARE = 15.0, 0.8
+# A value is wild if it lies this many times further from the median than this share of the distinct values.
+_FENCE, _USUAL_SHARE = 10.0, 0.98
 _FEWEST_CHANGES = 4  # a column that leaves its usual value in fewer rows has nothing to teach
 _ROUNDING = 4 * torch.finfo(torch.float32).eps
+_ROWS_SAMPLED = 4096
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -117,22 +118,19 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
 
 
 def _medians_and_fences(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Only values that differ from the median set the fence, so a sparse column keeps those that it has."""
+    """Each distance from the median counts once, so neither a column's zeros nor its -9999s set its fence."""
     medians = np.sort(sample, axis=0)[len(sample) // 2]
     with np.errstate(all="ignore"):
         distances = np.sort(np.abs(sample - medians), axis=0)
-        ties = (distances <= _ROUNDING * np.abs(medians)).sum(axis=0)
-        usual = (ties + (len(sample) - 1 - ties) * _USUAL_SHARE).astype(np.int64).clip(max=len(sample) - 1)
+        differs = distances > _ROUNDING * np.abs(medians)
+        ranks = (differs & (np.diff(distances, axis=0, prepend=0) > 0)).cumsum(axis=0)
+        usual = (ranks > np.floor((ranks[-1] - 1) * _USUAL_SHARE)).argmax(axis=0)
         fences = _FENCE * distances[usual, np.arange(len(medians))]
-    return medians, np.where(len(sample) - ties >= _FEWEST_CHANGES, fences, np.inf)
+    return medians, np.where(differs.sum(axis=0) >= _FEWEST_CHANGES, fences, np.inf)
 
 
 def _sample(videos: Sequence[FeatureRows]) -> np.ndarray:
-    """Some thousands of evenly spaced rows."""
-    step = math.ceil(sum(video.shape[0] for video in videos) / 4096)
-    parts, skip = [], 0
-    for video in videos:
-        for chunk in chunks(video):
-            parts.append(chunk[skip::step].to(torch.float32, copy=True))
-            skip = (skip - len(chunk)) % step
-    return torch.cat(parts).numpy()
+    """Some thousands of rows. They are drawn at random, since faults may recur at even steps."""
+    share, random = _ROWS_SAMPLED / sum(video.shape[0] for video in videos), np.random.default_rng(0)
+    parts = (chunk for video in videos for chunk in chunks(video))
+    return np.concatenate([part[random.random(len(part)) < share].float().numpy() for part in parts])

@@ -50,7 +50,7 @@ def test_framewise_labels_have_a_rate_of_their_own(files, write, capsys):
     [
         ([], "Give --rate"),
         (["--window", "16"], "--window goes with --stride"),
-        (["--rate", "2", "--stride", "4"], "either --rate"),
+        (["--rate", "2", "--stride", "4"], "either a rate"),
         (["--rate", "2", "--fps", "nan"], "--fps must be"),
     ],
 )

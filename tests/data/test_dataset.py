@@ -96,7 +96,7 @@ def test_every_problem_is_named_at_once(load, write, matrix):
     [
         ({"x": video([1, 2])}, Timing(rate=2), r"videos \('a'\) is in the annotations \('x'\)"),
         ({"a": video([1, 2])}, None, "Give --rate"),
-        ({"a": video([1, 2])}, Timing(stride=4), "Give --fps"),
+        ({"a": video([1, 2])}, Timing(stride=4), "Give the fps"),
         ({"a": video([1, 1])}, Timing(rate=2), "no action"),
     ],
 )

@@ -78,6 +78,13 @@ def test_a_frame_rate_is_never_guessed():
     assert_close(detector.detect(features, fps=25).segments, 2 * detector.detect(features, fps=50).segments)
 
 
+def test_rows_at_twice_the_model_s_frame_rate_are_resampled():
+    detector, features = random_detector(timing=Timing(stride=8, fps=25)), random_features(30)
+    expected = detector.detect(features)
+    assert_close(vars(detector.detect(features.repeat_interleave(2, dim=0), fps=50)), vars(expected))
+    assert_close(detector.detect(features, fps=30).scores, expected.scores)
+
+
 def test_bad_features_are_named():
     detector, features = random_detector(merge_rows=2), random_features(30)
     with pytest.raises(InputError, match=r"shape \(T, 6\), but this video has \(30, 5\)"):
@@ -131,6 +138,13 @@ def test_features_in_other_units_get_a_warning(caplog, factor, is_far):
     detector.model.fit_scaling([random_features(500, seed=2) + 1])
     detector.detect((random_features(100) + 1) * factor)
     assert ("far from the training features" in caplog.text) == is_far
+
+
+def test_a_quiet_video_is_not_far(caplog):
+    detector = random_detector()
+    detector.model.fit_scaling([random_features(500, seed=2)])
+    detector.detect(random_features(100) / 100)
+    assert not caplog.text
 
 
 def test_a_module_is_wrapped_only_with_fitting_names_and_a_timing():

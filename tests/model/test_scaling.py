@@ -58,3 +58,16 @@ def test_a_sparse_column_is_not_flattened_by_a_wild_row():
     flag[1] = 1e6
     off, on = standardised(flag, np.float32([[0], [1]]))[:, 0]
     assert on - off > 2
+
+
+def test_rare_strong_movement_keeps_its_amplitudes():
+    random = np.random.default_rng(0)
+    sensor = random.normal(0, np.where(np.arange(ROWS) % 1000 < 50, 1, 1e-3)).astype(np.float32)[:, None]
+    half, whole = standardised(sensor, np.float32([[0.5], [1]]))[:, 0]
+    assert whole == pytest.approx(2 * half, rel=0.02) and whole > 4
+
+
+def test_scattered_garbage_is_left_out(clean):
+    spoiled = clean.copy()
+    spoiled[::100] = np.random.default_rng(0).uniform(1e5, 1e9, (ROWS // 100, 3))
+    np.testing.assert_allclose(standardised(spoiled, clean), standardised(clean, clean), atol=0.05)

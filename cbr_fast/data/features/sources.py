@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from tqdm import tqdm
 
+from cbr_fast.data.features.binary import as_array
 from cbr_fast.data.features.stored import StoredArray
 from cbr_fast.data.messages import Problems, counted, quoted, some
 from cbr_fast.data.records import FeatureRows, Layout, Provenance
@@ -145,7 +146,8 @@ class Resampled:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return max(round(self.source.shape[0] / self.ratio), 1), self.source.shape[1]
+        rows, width = self.source.shape
+        return max(round(rows / self.ratio), min(rows, 1)), width
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop = _bounds(rows, self.shape[0])
@@ -161,7 +163,7 @@ class Resampled:
         bounds = ((rows + 0.5) * self.ratio + np.array([[-span / 2], [span / 2]])).clip(0, count)
         inside = np.minimum(bounds.astype(np.int64), count - 1)
         first = int(inside[0, 0])
-        values = self.source[first : int(inside[1, -1]) + 1]
+        values = as_array(self.source[first : int(inside[1, -1]) + 1])
         sums = np.cumsum(values, axis=0, dtype=np.float64)
         before, after = sums[inside - first] - values[inside - first] * (inside + 1 - bounds)[..., None]
         return (after - before) / (bounds[1] - bounds[0])[:, None]
