@@ -13,11 +13,10 @@ from cbr_fast.model.settings import Recipe, Training, checked_settings
 DEFAULT_RECIPE = "plus"
 
 _SCALED_REGIONS = [(-1, 0), (-0.25, 0), (0, 0.25), (0, 1), (0.75, 1), (1, 1.25), (1, 2)]
-_REGIONS_AT_BOUNDS = [(bound, bound, shift, shift + 2) for bound in (0, 1) for shift in (-2, 0)]
 
 RECIPES: dict[str, dict[str, Any]] = {
     "plus": {
-        "regions": [*((*region, 0, 0) for region in _SCALED_REGIONS), *_REGIONS_AT_BOUNDS],
+        "regions": [(*region, 0, 0) for region in _SCALED_REGIONS],
         "log_length": True,
         "proposal_stage": False,
         "hidden": 128,

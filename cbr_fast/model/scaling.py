@@ -133,4 +133,5 @@ def _sample(videos: Sequence[FeatureRows]) -> np.ndarray:
     """Some thousands of rows. They are drawn at random, since faults may recur at even steps."""
     share, random = _ROWS_SAMPLED / sum(video.shape[0] for video in videos), np.random.default_rng(0)
     parts = (chunk for video in videos for chunk in chunks(video))
-    return np.concatenate([part[random.random(len(part)) < share].float().numpy() for part in parts])
+    drawn = [part[torch.from_numpy(random.random(len(part)) < share)].float() for part in parts]
+    return torch.cat(drawn).numpy()

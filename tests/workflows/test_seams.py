@@ -118,11 +118,9 @@ def test_evaluate_counts_frames_when_given_a_frame_rate(cbr, tmp_path):
     assert "100.00" in cbr("evaluate", tmp_path / "r.csv", "--annotations", tmp_path / "l.csv", "--fps", 25)
 
 
-def test_subtitles_hold_only_confident_detections(model, synthetic, tmp_path):
+def test_subtitles_hold_only_the_events(model, synthetic, tmp_path):
     found = detect(model, synthetic / "features/video_03.npy", tmp_path / "a.vtt")
-    assert (
-        0 < (tmp_path / "a.vtt").read_text().count("-->") == (found.scores >= 0.4).sum() < len(found.scores)
-    )
+    assert 0 < (tmp_path / "a.vtt").read_text().count("-->") == found.is_event.sum() < len(found.scores)
 
 
 def test_stream_folders_may_have_other_names_than_in_training(tmp_path):
