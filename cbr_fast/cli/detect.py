@@ -11,12 +11,11 @@ from cbr_fast.cli.options import (
     add_timing_arguments,
     timing_from,
 )
-from cbr_fast.cli.settings import add_settings_arguments
+from cbr_fast.cli.settings import add_settings_arguments, settings_from
 from cbr_fast.cli.table import format_table
 from cbr_fast.data import Results
 from cbr_fast.data.messages import counted
 from cbr_fast.data.results.rows import to_rows
-from cbr_fast.data.settings import read_settings
 from cbr_fast.model.settings import Decoding
 from cbr_fast.workflows.detect import IncompleteResults, detect, rows_for
 
@@ -55,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
             show=arguments.show,
             all_candidates=arguments.all,
             summary=arguments.summary,
-            settings=read_settings(arguments.config, arguments.set),
+            settings=settings_from(arguments),
             device=arguments.device,
             layout=arguments.layout,
             overwrite=arguments.overwrite,

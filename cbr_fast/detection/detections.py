@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from msgspec import structs
 from torch import Tensor
 
 from cbr_fast import ops
@@ -16,6 +17,7 @@ from cbr_fast.model.candidates import Candidates, suppress
 
 PROPOSAL_LABEL = "action"
 
+_LEAST_GIVEN_SCORE = 1e-12  # a score of 0 would erase ours
 _FEWEST_PROPOSALS = 200
 _PROPOSALS_A_SECOND = 2  # AR@F=1 needs one; the rest is for a duration that is longer in the annotations
 
@@ -39,16 +41,17 @@ class Detections:
 
 def finish(job: Job, recipe: Recipe, rule: EventRule, proposals: bool) -> Detections:
     found = job.found[0] if len(job.found) == 1 else Candidates(*map(torch.cat, zip(*job.found, strict=True)))
-    own_scores = found.scores
+    own_scores, decoding = found.scores, recipe.decoding
     if job.given is not None:  # the geometric mean of the two detectors' scores, or ours where it gave none
-        found = found._replace(scores=(own_scores * job.given.scores).sqrt().to(own_scores.dtype))
-        found = found._replace(scores=found.scores.where(~job.given.scores.isnan(), own_scores))
+        theirs = job.given.scores.to(own_scores.dtype).clamp(min=_LEAST_GIVEN_SCORE)
+        found = found._replace(scores=(own_scores * theirs).sqrt().where(~theirs.isnan(), own_scores))
+        decoding = structs.replace(decoding, min_score=0.0)  # the other detector has chosen its own tail
     if proposals:
         most = max(_FEWEST_PROPOSALS, int(job.duration * _PROPOSALS_A_SECOND))
-        kept = ops.nms(found.segments, found.scores, recipe.decoding.proposal_nms_threshold)
+        kept = ops.nms(found.segments, found.scores, decoding.proposal_nms_threshold)
         scores = found.scores[kept]
     else:
-        kept, scores = suppress(found, recipe.decoding, job.units)
+        kept, scores = suppress(found, decoding, job.units)
         most = len(kept)
 
     rows = found.segments[kept].numpy() * recipe.architecture.merge_rows

@@ -34,8 +34,7 @@ class ModelFacts(msgspec.Struct, frozen=True):
 
 
 def write_model(path: Path, model: CBR, facts: ModelFacts) -> None:
-    weights = {name: tensor.float() for name, tensor in model.state_dict().items()}
-    write_tensors(path, weights, msgspec.to_builtins(facts, enc_hook=lambda number: number.item()))
+    write_tensors(path, model.state_dict(), msgspec.to_builtins(facts, enc_hook=lambda number: number.item()))
 
 
 def read_model(path: Path) -> tuple[CBR, ModelFacts]:

@@ -45,7 +45,8 @@ class Branch(nn.Module):
         sample = sample or jittered_sample(stage, batch, recipe)
         bounds, videos = sample.bounds, sample.videos
 
-        units = self.stem(augment(batch, sample, training), packing, training.stem_dropout)
+        units = augment(batch, sample, training).to(stage.bias.dtype)
+        units = self.stem(units, packing, training.stem_dropout)
         pooled = ops.region_pool(units, bounds, stage.regions, videos=videos, offsets=packing.starts)
         zoom = batch.zoom[videos, None]
         outputs = stage(pooled, bounds.diff() * zoom, training.dropout)
@@ -68,7 +69,7 @@ class Branch(nn.Module):
         return losses
 
     def score(self, units: Tensor, packing: Packing, windows: Windows, decoding: Decoding) -> Scored:
-        units = self.stem(units, packing)
+        units = self.stem(units.to(self.stage.bias.dtype), packing)
         steps = decoding.proposal_steps if self.proposes else decoding.detection_steps
         scored = cascade(self.stage, units, packing.starts, windows, steps, decoding.round_between_steps)
         if self.unit_head is None or not decoding.unit_exponent:

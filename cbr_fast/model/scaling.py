@@ -1,7 +1,7 @@
 """Standardising features by statistics that a few wild rows or a dead column cannot spoil."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from cbr_fast.ops.standardise import standardise
 
 NO_LIMIT = 1e30
 _LIMIT = 6.0  # in deviations
-# A value is wild if it lies this many times further from the median than this share of the distinct values.
+# A value is wild if it lies this many times further from the median than this share of the others do.
 _FENCE, _USUAL_SHARE = 10.0, 0.98
 _FEWEST_CHANGES = 4  # a column that leaves its usual value in fewer rows has nothing to teach
 _ROUNDING = 4 * torch.finfo(torch.float32).eps
@@ -48,6 +48,15 @@ class Scaling(nn.Module):
         self.mean.copy_(statistics.mean)
         self.scale.copy_(statistics.scale)
         self.limit = _LIMIT
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "Scaling":
+        """``half()`` and ``bfloat16()`` leave the statistics alone, since 16 bits cannot hold them."""
+
+        def at_least_float32(tensor: Tensor) -> Tensor:
+            changed = fn(tensor)
+            return changed if changed.element_size() >= 4 else tensor.to(changed.device)
+
+        return super()._apply(at_least_float32, recurse)
 
     # The limit is a plain number, since reading a buffer would wait for the device.
     def get_extra_state(self) -> Tensor:
@@ -118,13 +127,14 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
 
 
 def _medians_and_fences(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each distance from the median counts once, so neither a column's zeros nor its -9999s set its fence."""
+    """The zeros of a sparse column never set its fence. Nor does a frequent -9999: it is one value."""
     medians = np.sort(sample, axis=0)[len(sample) // 2]
     with np.errstate(all="ignore"):
         distances = np.sort(np.abs(sample - medians), axis=0)
         differs = distances > _ROUNDING * np.abs(medians)
-        ranks = (differs & (np.diff(distances, axis=0, prepend=0) > 0)).cumsum(axis=0)
-        usual = (ranks > np.floor((ranks[-1] - 1) * _USUAL_SHARE)).argmax(axis=0)
+        is_distinct = differs & (np.diff(distances, axis=0, prepend=0) > 0)
+        ranks = np.stack([differs, is_distinct]).cumsum(axis=1)
+        usual = (ranks > np.floor((ranks[:, -1:] - 1) * _USUAL_SHARE)).argmax(axis=1).min(axis=0)
         fences = _FENCE * distances[usual, np.arange(len(medians))]
     return medians, np.where(differs.sum(axis=0) >= _FEWEST_CHANGES, fences, np.inf)
 

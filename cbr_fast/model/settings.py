@@ -136,7 +136,7 @@ def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"There is no setting {name!r}. Did you mean one of: {', '.join(likely)}?")
         wanted = SETTING_TYPES[name]
         try:
-            checked[name] = msgspec.convert(value, wanted)
+            checked[name] = msgspec.convert(value.tolist() if hasattr(value, "tolist") else value, wanted)
         except msgspec.ValidationError as error:
             cause = f"Choose from {', '.join(get_args(wanted))}" if get_origin(wanted) is Literal else error
             raise InputError(f"The setting {name} cannot be {quoted(value)}. {cause}.") from None

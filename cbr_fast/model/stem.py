@@ -27,8 +27,8 @@ class Stem(nn.Module):
         self.convolutions = nn.ModuleList(nn.Linear(3 * self.width, self.width) for _ in dilations)
         if dilations:
             self.mix, self.norm = nn.Linear(self.width, self.width), nn.LayerNorm(self.width)
-            taps = torch.tensor([[[-step, 0, step]] for step in dilations], device="cpu")
-            self.register_buffer("taps", taps, persistent=False)
+            taps = torch.tensor([[[-step, 0, step]] for step in dilations])
+            self.register_buffer("taps", taps)
 
     def forward(self, units: Tensor, packing: Packing, dropout: float = 0.0) -> Tensor:
         """``dropout`` silences channels of the convolutions, for a whole video at a time."""

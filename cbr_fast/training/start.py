@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from msgspec import structs
 
-from cbr_fast.data import Dataset
-from cbr_fast.data.messages import some_names
+from cbr_fast.data import Dataset, Timing
+from cbr_fast.data.messages import quoted, some_names
+from cbr_fast.data.names import label_key, pair_names
 from cbr_fast.detection import Detector
 from cbr_fast.errors import InputError
 from cbr_fast.model import CBR, AskedRecipe
 from cbr_fast.model.recipes import Task
 from cbr_fast.model.scoring import Scoring
-from cbr_fast.model.settings import Architecture, checked_settings
+from cbr_fast.model.settings import checked_settings
 
 logger = logging.getLogger(__name__)
 
@@ -40,28 +42,33 @@ def new_model(dataset: Dataset, asked: AskedRecipe, proposals: bool) -> CBR:
 
 
 def inherited_recipe(init: Detector, settings: Mapping[str, Any] | None = None) -> AskedRecipe:
-    """The settings of ``init`` with these changes. The number of steps and the windows are fitted anew."""
-    old, changes = init.recipe.settings, checked_settings(settings or {})
-    for name in changes.keys() & Architecture.__struct_fields__:
-        if changes[name] != old[name]:
-            raise InputError(f"{name} cannot change in fine-tuning: the model's weights are for {old[name]}.")
-    del old["steps"], old["windows"]
-    return AskedRecipe(init.recipe.name, old | changes)
+    """The settings of ``init`` with these changes. Those that depend on the data are fitted anew."""
+    old = init.recipe.settings
+    del old["steps"], old["windows"], old["merge_rows"]
+    return AskedRecipe(init.recipe.name, old | checked_settings(settings or {}))
 
 
 def inheriting_model(dataset: Dataset, asked: AskedRecipe, classes: Sequence[str], init: Detector) -> CBR:
     """Classes are matched by name. New ones start from random outputs on the inherited layers."""
-    if dataset.kind.width != init.width:
-        raise InputError(
-            f"The model takes features of width {init.width}, but these have {dataset.kind.width}."
-        )
-    kept = [(new, init.classes.index(name)) for new, name in enumerate(classes) if name in init.classes]
-    if added := [name for name in classes if name not in init.classes]:
+    for name in ("width", "streams", "columns", "encoder"):
+        theirs, ours = getattr(init.kind, name), getattr(dataset.kind, name)
+        if theirs and ours and theirs != ours:
+            raise InputError(
+                f"The model takes features of {name} {quoted(theirs)}, but these have {quoted(ours)}."
+            )
+    pairs = pair_names(classes, init.classes, label_key)
+    kept = [(classes.index(new), init.classes.index(old)) for new, old in pairs.items()]
+    if added := [name for name in classes if name not in pairs]:
         logger.info("New classes: %s.", some_names(added))
-    if dropped := [name for name in init.classes if name not in classes]:
+    if dropped := [name for name in init.classes if name not in pairs.values()]:
         logger.warning("The new model drops the classes that these labels lack: %s.", some_names(dropped))
 
-    recipe = asked.fit(task_of(dataset))
+    # At another rate, a unit lasts as nearly as long as it did as whole rows allow.
+    merge_rows = max(round(init.recipe.architecture.merge_rows * _rows_in_one(init.timing, dataset)), 1)
+    recipe = AskedRecipe(asked.name, {"merge_rows": merge_rows} | asked.settings).fit(task_of(dataset))
+    for name, old in structs.asdict(init.recipe.architecture).items():
+        if name != "merge_rows" and recipe.settings[name] != old:
+            raise InputError(f"{name} cannot change in fine-tuning: the model's weights are for {old}.")
     if kept and "windows" not in asked.settings:  # a few new videos may not show the classes' whole range
         windows = sorted((dict(recipe.decoding.windows) | dict(init.recipe.decoding.windows)).items())
         recipe = recipe.updated({"windows": windows})
@@ -78,6 +85,14 @@ def inheriting_model(dataset: Dataset, asked: AskedRecipe, classes: Sequence[str
                 weights[name] = _with_rows(fresh[name], new_labels, weights[name], old_labels)
     model.load_state_dict(weights)
     return model
+
+
+def _rows_in_one(trained: Timing, dataset: Dataset) -> float:
+    """How many of the data set's rows take the time of one of the model's, as far as can be told."""
+    if trained.rate or trained.fps:
+        return trained.time_base().step / float(np.median([video.time_base.step for video in dataset.videos]))
+    stride = dataset.kind.timing.stride
+    return trained.stride / stride if trained.stride and stride else 1
 
 
 def _head_rows(scoring: Scoring, labels: list[int]) -> list[int]:

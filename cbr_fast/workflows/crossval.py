@@ -114,6 +114,8 @@ def crossval(
     results = to_results({name: found[name] for name in names}, dataset.classes)
     if out is not None:
         write_results(out, rows_for(results, out, None, False), dataset.annotations)
+        if len({video.subset for video in dataset.annotations.videos.values()}) > 1:
+            logger.info("%s spans several subsets, so give evaluate and report --subset all.", out)
     return CrossValidation(tuple(scored), _figures(results, dataset.annotations), results)
 
 

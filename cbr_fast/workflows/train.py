@@ -1,6 +1,7 @@
 """Train a detector from features and annotations."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,8 @@ def train(
     truth = read_truth(annotations, timing, fps)
     trained_on = training_subset(truth) if subset is None else select_subset(truth, subset)
     like = start.kind if start else None
+    if like and timing and (timing.rate, timing.stride) != (like.timing.rate, like.timing.stride):
+        like = replace(like, timing=timing)  # detection will assume the rate of the latest training
     dataset = load_dataset(features, trained_on, timing, layout=layout, fps=fps, like=like)
     validate = None
     if val_subset is not None:

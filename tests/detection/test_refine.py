@@ -36,6 +36,16 @@ def test_scores_are_the_geometric_mean_and_labels_may_be_names(unseen):
     assert torch.equal(mixed.is_event, ours.is_event) and ours.is_event.sum() >= 8
 
 
+@pytest.mark.parametrize("nms", ["gaussian", "hard"])
+def test_a_low_given_score_loses_no_event(unseen, nms):
+    detector, features, truth = unseen
+    sure, unsure = (
+        detector.with_settings(nms=nms).refine(features, truth.segments, truth.labels, [s] * 10)
+        for s in (1, 0)
+    )
+    assert len(sure.events()) == len(unsure.events()) >= 8
+
+
 def test_a_wrong_class_is_no_event(unseen):
     detector, features, truth = unseen
     assert len(detector.refine(features, truth.segments, (truth.labels + 1) % 4, np.ones(10)).events()) == 0

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from small_models import random_features, random_model
@@ -122,6 +123,23 @@ def test_a_module_trained_by_hand_is_saved_as_a_detector(tmp_path):
         found = detector.detect(rows)
         metric.update(found.segments, found.scores, found.labels, truth["segments"] / 2, truth["labels"])
     assert metric.compute().average > 0.9
+
+
+def test_a_module_in_bfloat16():
+    model, (rows, truth) = (
+        CBR(6, 3, (4, 30), hidden=np.int64(8), min_score=0).bfloat16(),
+        video_with_actions(),
+    )
+    sum(model([rows.bfloat16()], [truth]).values()).backward()
+    assert all(weights.grad.isfinite().all() for weights in model.parameters())
+    with torch.no_grad():
+        assert model.eval()([rows])[0]["segments"].max() <= len(rows)
+
+
+def test_a_module_built_on_the_default_device(gpu):
+    with gpu:
+        model = CBR(6, 3, (4, 30))
+    assert all(loss.is_cuda for loss in model([random_features(30).to(gpu)], [NOTHING]).values())
 
 
 def test_a_state_dict_carries_the_scaling():

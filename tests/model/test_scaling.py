@@ -71,3 +71,18 @@ def test_scattered_garbage_is_left_out(clean):
     spoiled = clean.copy()
     spoiled[::100] = np.random.default_rng(0).uniform(1e5, 1e9, (ROWS // 100, 3))
     np.testing.assert_allclose(standardised(spoiled, clean), standardised(clean, clean), atol=0.05)
+
+
+def test_a_saturated_counter_does_not_spoil_whole_numbers():
+    counts = np.random.default_rng(0).integers(-5, 6, (ROWS, 1)).astype(np.float32)
+    spoiled = counts.copy()
+    spoiled[100:108, 0] = [32767, -32768] * 4
+    np.testing.assert_allclose(standardised(spoiled, counts), standardised(counts, counts), atol=0.05)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_half_precision_keeps_the_statistics(clean, dtype):
+    scaling = Scaling(3, 1)
+    scaling.adopt(measure([clean]))
+    expected = scaling(torch.from_numpy(clean), [ROWS])[0]
+    assert torch.equal(scaling.to(dtype)(torch.from_numpy(clean), [ROWS])[0], expected)

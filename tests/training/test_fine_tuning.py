@@ -44,7 +44,7 @@ def test_classes_keep_their_outputs_by_name(recipe, caplog):
 
 def test_the_same_classes_start_with_the_same_scores():
     old = random_detector().with_settings(windows=STILL["windows"])
-    new = fit(labelled("a", "b", "c"), inherited_recipe(old, STILL), init=old, device="cpu")
+    new = fit(labelled("A", "B", "C"), inherited_recipe(old, STILL), init=old, device="cpu")
     inputs = *old.model.scaling(torch.ones(20, 6).cumsum(0).sin(), [20]), [Span(20)], False
     assert_close(new.model.score(*inputs).scores, old.model.score(*inputs).scores)
 
@@ -65,6 +65,6 @@ def test_a_model_of_format_1_can_be_fine_tuned():
 def test_what_cannot_be_inherited_is_named():
     old = random_detector()
     with pytest.raises(InputError, match="hidden cannot change in fine-tuning"):
-        inherited_recipe(old, {"hidden": 99})
+        fit(labelled("a"), inherited_recipe(old, {"hidden": 99}), init=old)
     with pytest.raises(InputError, match="width 6, but these have 5"):
         fit(labelled("a", width=5), init=old)

@@ -110,6 +110,33 @@ def test_fine_tuning_onto_renamed_classes(cbr, model, synthetic, tmp_path):
     )
 
 
+def test_a_model_tuned_at_another_rate_assumes_that_rate(cbr, model, synthetic, clip, tmp_path):
+    np.save(tmp_path / clip.name, np.load(clip).repeat(2, axis=0))
+    data = (
+        "--features",
+        tmp_path / clip.name,
+        "--annotations",
+        synthetic / "annotations.json",
+        "--subset",
+        "test",
+    )
+    settings = "--set", "steps=1", "--set", "learning_rate=1e-9"
+    cbr("train", *data, "--rate", 8, "--init", model, *settings, "--out", tmp_path / "tuned")
+    old, tuned = (
+        Detector.load(model).detect(np.load(clip)),
+        Detector.load(tmp_path / "tuned").detect(np.load(tmp_path / clip.name)),
+    )
+    np.testing.assert_allclose(
+        np.sort(tuned.events().segments, axis=0), np.sort(old.events().segments, axis=0), atol=0.5
+    )
+
+
+def test_the_file_of_settings_is_never_replaced(cbr, data_options, tmp_path):
+    (tmp_path / "c.toml").write_text("steps = 1")
+    both = "--config", tmp_path / "c.toml", "--out", tmp_path / "c.toml"
+    assert "is an input" in cbr("train", *data_options, *both, "--overwrite", status=2)
+
+
 def test_a_model_matches_columns_by_their_headings(cbr, synthetic, tmp_path):
     def write(folder, name, order):
         (tmp_path / folder).mkdir(exist_ok=True)
