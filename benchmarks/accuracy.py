@@ -29,6 +29,7 @@ class Bench:
             for subset in (arguments.subset, arguments.test_subset)
         )
         self.detectors = {}
+        self.recipes = [arguments.paper] if arguments.paper_only else [arguments.paper, "plus"]
 
     def detector(self, name, seed, settings):
         recipe = named_recipe(name, settings)
@@ -71,11 +72,11 @@ class Bench:
 def methods(bench, paper):
     """Tables 4, 5 and 7."""
     if bench.arguments.proposals:
-        return ["Method", "AR@F=1"], [[f"`{name}`", bench.recall(name)] for name in (paper, "plus")]
+        return ["Method", "AR@F=1"], [[f"`{name}`", bench.recall(name)] for name in bench.recipes]
     from svm import svm_detections
 
     svm = [svm_detections(bench.train, bench.test, seed) for seed in range(bench.arguments.seeds)]
-    rows = [[f"`{name}`", *bench.precision(bench.results(name))] for name in (paper, "plus")]
+    rows = [[f"`{name}`", *bench.precision(bench.results(name))] for name in bench.recipes]
     header = ["mAP at tIoU", *(f"{threshold:g}" for threshold in bench.arguments.tiou), "Average"]
     return header, [["Linear SVM", *bench.precision(svm)], *rows]
 
@@ -93,7 +94,7 @@ def steps(bench, paper):
     """Tables 2, 3 and 6."""
     counts, figure = range(5), bench.arguments.figure
     rows = [[f"`{paper}`, proposal steps: AR@F=1", *(bench.recall(paper, proposal_steps=k) for k in counts)]]
-    for name in ["plus"] if bench.arguments.proposals else [paper, "plus"]:
+    for name in bench.recipes[1:] if bench.arguments.proposals else bench.recipes:
         rows.append(
             [
                 f"`{name}`, detection steps: {figure}",
@@ -114,6 +115,7 @@ def main():
     add("--test-subset", required=True, help="the subset to score; --subset is the one to train on")
     add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
     add("--paper", choices=[name for name in RECIPES if name != "plus"], default="paper")
+    add("--paper-only", action="store_true", help="leave out the rows of `plus`")
     add("--proposals", action="store_true", help="for class-blind features: report recall only")
     add("--seeds", type=int, default=3)
     add("--tiou", type=float, nargs="+", default=[0.3, 0.4, 0.5, 0.6, 0.7])

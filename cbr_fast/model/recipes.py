@@ -57,6 +57,7 @@ _PAPER_FRAMES = {
 }
 _UNITS_IN_A_TYPICAL_ACTION = 20
 _FEWEST_UNITS_IN_A_CLASS = 4
+_MOST_STEPS_A_UNIT, _FEWEST_STEPS = 0.5, 100
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Task:
     action_rows: np.ndarray  # (N,): the length of each action
     labels: np.ndarray  # (N,)
     frames_per_row: float | None = None
+    total_rows: float = math.inf
 
     def class_medians(self) -> list[float]:
         return [float(np.median(self.action_rows[self.labels == label])) for label in np.unique(self.labels)]
@@ -100,11 +102,15 @@ def named_recipe(name: str, settings: Mapping[str, Any] | None = None) -> AskedR
 def _fit_plus(asked: AskedRecipe, task: Task) -> dict[str, Any]:
     typical = round(float(np.median(task.action_rows)) / _UNITS_IN_A_TYPICAL_ACTION)
     briefest = int(min(task.class_medians()) / _FEWEST_UNITS_IN_A_CLASS)
+    merge_rows = asked.settings.get("merge_rows", max(min(typical, briefest), 1))
+    steps = min(1200 + 3 * len(task.labels) // 2 + 10 * task.class_count, 20_000)
+    # A few minutes of video would be learnt by heart long before that.
+    steps = min(steps, max(task.total_rows / merge_rows * _MOST_STEPS_A_UNIT, _FEWEST_STEPS))
     return {
-        "merge_rows": max(min(typical, briefest), 1),
+        "merge_rows": merge_rows,
         "stem_width": min(32 * max(math.ceil(1.5 * task.class_count / 32), 2), 128),
         "stem_dilations": () if asked.settings.get("stem_width") == 0 else (1, 3, 9, 27, 81),
-        "steps": min(1200 + 3 * len(task.labels) // 2 + 10 * task.class_count, 20_000),
+        "steps": round(steps),
     }
 
 

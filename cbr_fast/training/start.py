@@ -28,6 +28,7 @@ def task_of(dataset: Dataset, proposals: bool = False) -> Task:
         np.concatenate([np.diff(video.segments)[:, 0] for video in dataset.videos]),
         np.concatenate([video.labels for video in dataset.videos]),
         dataset.kind.timing.stride,
+        sum(video.features.shape[0] for video in dataset.videos),
     )
 
 

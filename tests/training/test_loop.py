@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -90,6 +92,11 @@ def test_windows_are_fitted_to_every_class(name, rare):
     rows = np.array(recipe.decoding.windows)[:, 0] * recipe.architecture.merge_rows
     assert all(np.abs(np.log2(rows / length)).min() <= 0.5 for length in (200, rare))
     assert rare / recipe.architecture.merge_rows >= 4
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(50, 100), (2000, 500), (10**6, 1200 + 30 + 10)])
+def test_little_video_gets_few_steps(rows, steps):
+    assert named_recipe("plus").fit(replace(task([40] * 20), total_rows=rows)).training.steps == steps
 
 
 def test_the_schedule_by_hand():
