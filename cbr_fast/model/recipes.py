@@ -71,6 +71,9 @@ class Task:
     frames_per_row: float | None = None
     total_rows: float = math.inf
 
+    def steps(self, base: int) -> int:
+        return min(base + len(self.labels) + 10 * self.class_count, 20_000)
+
     def class_medians(self) -> list[float]:
         return [float(np.median(self.action_rows[self.labels == label])) for label in np.unique(self.labels)]
 
@@ -103,9 +106,8 @@ def _fit_plus(asked: AskedRecipe, task: Task) -> dict[str, Any]:
     typical = round(float(np.median(task.action_rows)) / _UNITS_IN_A_TYPICAL_ACTION)
     briefest = int(min(task.class_medians()) / _FEWEST_UNITS_IN_A_CLASS)
     merge_rows = asked.settings.get("merge_rows", max(min(typical, briefest), 1))
-    steps = min(1200 + 3 * len(task.labels) // 2 + 10 * task.class_count, 20_000)
-    # A few minutes of video would be learnt by heart long before that.
-    steps = min(steps, max(task.total_rows / merge_rows * _MOST_STEPS_A_UNIT, _FEWEST_STEPS))
+    # A few minutes of video would be learnt by heart long before the usual number of steps.
+    steps = min(task.steps(base=1500), max(task.total_rows / merge_rows * _MOST_STEPS_A_UNIT, _FEWEST_STEPS))
     return {
         "merge_rows": merge_rows,
         "stem_width": min(32 * max(math.ceil(1.5 * task.class_count / 32), 2), 128),
@@ -115,8 +117,7 @@ def _fit_plus(asked: AskedRecipe, task: Task) -> dict[str, Any]:
 
 
 def _fit_paper(asked: AskedRecipe, task: Task) -> dict[str, Any]:
-    steps = min(1000 + len(task.labels) + 10 * task.class_count, 20_000)
-    fitted = {"merge_rows": 1, "stem_width": 0, "steps": steps}
+    fitted = {"merge_rows": 1, "stem_width": 0, "steps": task.steps(base=1000)}
     if asked.name not in _PAPER_FRAMES or "windows" in asked.settings:
         return fitted
     # Rows closer together than the paper's are averaged into its units. With a rate, a row is a unit.

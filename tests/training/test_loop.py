@@ -94,7 +94,7 @@ def test_windows_are_fitted_to_every_class(name, rare):
     assert rare / recipe.architecture.merge_rows >= 4
 
 
-@pytest.mark.parametrize(("rows", "steps"), [(50, 100), (2000, 500), (10**6, 1200 + 30 + 10)])
+@pytest.mark.parametrize(("rows", "steps"), [(50, 100), (2000, 500), (10**6, 1500 + 20 + 10)])
 def test_little_video_gets_few_steps(rows, steps):
     assert named_recipe("plus").fit(replace(task([40] * 20), total_rows=rows)).training.steps == steps
 
