@@ -1,4 +1,4 @@
-"""Rewrites the tables of docs/performance.md, and its chart, from benchmarks/results/{cpu,gpu}.json.
+"""Rewrites the tables of docs/performance.md, and its chart, from benchmarks/results/*.json.
 
 With a file name, it only prints that file's table.
 """
@@ -56,12 +56,13 @@ def table(path):
     return f"{hardware}; torch {facts['torch']}; Python {facts['Python']}.\n\n{lines}"
 
 
-def draw_chart(path):
+def draw_chart(paths):
     import matplotlib
     from matplotlib.figure import Figure
 
     shown = [
         r
+        for path in paths
         for r in races(path)
         if r.get("peer", "one thread") != "one thread" and not r["at_most"] and r["target"] != 1
     ]
@@ -88,6 +89,6 @@ if __name__ == "__main__":
     if len(sys.argv) > 1:
         print(table(Path(sys.argv[1])))
     else:
-        for results in RESULTS.glob("[cg]pu.json"):
+        for results in RESULTS.glob("*.json"):
             replace_block(ROOT / "docs/performance.md", results.stem, table(results))
-        draw_chart(RESULTS / "cpu.json")
+        draw_chart([RESULTS / "cpu.json", RESULTS / "detector.json"])
