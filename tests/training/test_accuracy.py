@@ -19,9 +19,9 @@ def score(detector, test):
     return mean_average_precision(detector.detect_dataset(test), test.annotations).average
 
 
-def average_map(folder, rate, recipe):
+def average_map(folder, rate, recipe, seed=0):
     train, test = splits(folder / "features", folder / "annotations.json", Timing(rate=rate))
-    return score(fit(train, recipe), test)
+    return score(fit(train, recipe, seed=seed), test)
 
 
 def changed(dataset, change):
@@ -40,10 +40,9 @@ def salads(real_data):
 
 @pytest.mark.parametrize("offsets", ["unit", "frame", "parameterized", "none"])
 def test_the_paper_recipe_learns_with_each_coding(synthetic, offsets):
-    assert (
-        average_map(synthetic, RATE, named_recipe("paper", {"steps": 300, "hidden": 128, "offsets": offsets}))
-        > 0.5
-    )
+    """One run's figure varies by several points, as the learning rate never falls."""
+    recipe = named_recipe("paper", {"steps": 300, "hidden": 128, "offsets": offsets})
+    assert np.mean([average_map(synthetic, RATE, recipe, seed) for seed in range(3)]) > 0.5
 
 
 EXTREMES = {

@@ -122,10 +122,10 @@ def test_finding_videos(tmp_path):
         (["missing.mp4"], "missing.mp4 does not exist"),
         (["videos", "notes.txt"], "notes.txt is neither a video"),
         (["videos", "--stride", "8"], "--fps"),
-        (["videos", "--rate", "0"], "--rate must be a positive"),
+        (["videos", "--rate", "0"], "rate must be a positive"),
         (["videos", "--batch-size", "0"], "--batch-size"),
         (["videos", "--frames", "0"], "frames must be"),
-        (["videos", "--device", "gpu"], "--device"),
+        (["videos", "--device", "gpu"], "device must be"),
     ],
 )
 def test_mistakes_are_named(videos, tmp_path, monkeypatch, capsys, arguments, message):
