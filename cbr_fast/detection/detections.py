@@ -17,6 +17,7 @@ from cbr_fast.model.candidates import Candidates, suppress
 
 PROPOSAL_LABEL = "action"
 
+_RECORD = np.dtype([("segments", "f8", 2), ("scores", "f4"), ("labels", "i8"), ("is_event", "?")])
 _LEAST_GIVEN_SCORE = 1e-12  # a score of 0 would erase ours
 _FEWEST_PROPOSALS = 200
 _PROPOSALS_A_SECOND = 2  # AR@F=1 needs one; the rest is for a duration that is longer in the annotations
@@ -64,18 +65,30 @@ def finish(job: Job, recipe: Recipe, rule: EventRule, proposals: bool) -> Detect
     return Detections(*map(torch.from_numpy, (seconds, scores.float().numpy()[inside], labels, is_event)))
 
 
-def to_results(found: Mapping[str, Detections], classes: Sequence[str], proposals: bool = False) -> Results:
-    """The table of many videos that files and metrics take. Proposals have no classes and no events."""
+def compact(found: Detections) -> bytes:
+    """For keeping until all videos are done.
 
-    def column(name: str) -> np.ndarray:
-        return np.concatenate([getattr(part, name).numpy() for part in found.values()])
+    Thousands of small tensors that stay alive between the model's large ones would scatter the heap, which
+    then grows by about a quarter of a megabyte for each video.
+    """
+    records = np.empty(len(found), _RECORD)
+    for name, column in vars(found).items():
+        records[name] = column.numpy()
+    return records.tobytes()
 
+
+def to_results(found: Mapping[str, bytes], classes: Sequence[str], proposals: bool = False) -> Results:
+    """The table that files and metrics take, from each video's `compact` detections.
+
+    Proposals have no classes and no events.
+    """
+    records = np.frombuffer(b"".join(found.values()), _RECORD)
     return Results(
         video_names=tuple(found),
         classes=(PROPOSAL_LABEL,) if proposals else tuple(classes),
-        videos=np.repeat(np.arange(len(found)), [len(part) for part in found.values()]),
-        segments=column("segments"),
-        scores=column("scores").astype(np.float64),
-        labels=column("labels"),
-        is_event=None if proposals else column("is_event"),
+        videos=np.repeat(np.arange(len(found)), [len(part) // _RECORD.itemsize for part in found.values()]),
+        segments=records["segments"].copy(),
+        scores=records["scores"].astype(np.float64),
+        labels=records["labels"].copy(),
+        is_event=None if proposals else records["is_event"].copy(),
     )

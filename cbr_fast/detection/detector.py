@@ -16,7 +16,7 @@ from torch import Tensor
 from cbr_fast.data import Dataset, FeatureKind, Layout, Recording, Results, Timing
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.resolve import at_models_rate
-from cbr_fast.detection.detections import Detections, finish, to_results
+from cbr_fast.detection.detections import Detections, compact, finish, to_results
 from cbr_fast.detection.device import detector_device, plain_torch
 from cbr_fast.detection.events import UNFITTED, EventRule, fit_rivals, fit_threshold
 from cbr_fast.detection.familiarity import Familiarity
@@ -130,7 +130,7 @@ class Detector:
             labels = [np.zeros(len(own), dtype=np.int64) for own in segments]
         rivals, least = fit_rivals(segments, labels), self.recipe.decoding.min_score
         found = replace(self, event_rule=EventRule(least, rivals)).detect_many(dataset.videos)
-        scores = np.concatenate([own.events().scores.numpy() for own in found])
+        scores = np.array([score for own in found for score in own.events().scores.tolist()])
         threshold = fit_threshold(scores, sum(map(len, segments)), least)
         return replace(self, event_rule=EventRule(threshold, rivals))
 
@@ -154,10 +154,8 @@ class Detector:
 
     def detect_dataset(self, dataset: Dataset, *, proposals: bool = False) -> Results:
         """The detections in all of a data set's videos, as the metrics take them."""
-        names, found = (
-            (video.name for video in dataset.videos),
-            self.detect_many(dataset.videos, proposals=proposals),
-        )
+        names = (video.name for video in dataset.videos)
+        found = map(compact, self.detect_many(dataset.videos, proposals=proposals))
         return to_results(dict(zip(names, found, strict=True)), self.classes, proposals)
 
     def refine(

@@ -26,7 +26,7 @@ from cbr_fast.data import (
 from cbr_fast.data.messages import counted, quoted, some_names
 from cbr_fast.data.names import label_key
 from cbr_fast.data.paths import Paths
-from cbr_fast.detection import Detections, to_results
+from cbr_fast.detection import compact, to_results
 from cbr_fast.detection.device import detector_device
 from cbr_fast.errors import InputError
 from cbr_fast.metrics import event_scores, mean_average_precision
@@ -103,12 +103,14 @@ def crossval(
         check_video_outputs(out, names, read, overwrite)
 
     parts, scored = split(dataset, folds, group, seed), []
-    found: dict[str, Detections] = {}
+    found: dict[str, bytes] = {}
     for number, held_out in enumerate(parts, 1):
         logger.info("Fold %d of %d: holding out %s.", number, len(parts), counted(len(held_out), "video"))
         detector = fit(dataset.select(set(names).difference(held_out)), asked, seed=seed, device=device)
         unseen = dataset.select(held_out)
-        own = dict(zip(unseen.annotations.videos, detector.detect_many(unseen.videos), strict=True))
+        own = dict(
+            zip(unseen.annotations.videos, map(compact, detector.detect_many(unseen.videos)), strict=True)
+        )
         scored.append(Fold(tuple(own), _figures(to_results(own, dataset.classes), unseen.annotations)))
         found |= own
     results = to_results({name: found[name] for name in names}, dataset.classes)

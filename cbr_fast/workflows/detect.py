@@ -22,7 +22,7 @@ from cbr_fast.data import (
 )
 from cbr_fast.data.messages import Problems, quoted
 from cbr_fast.data.paths import Paths
-from cbr_fast.detection import Detections, Detector, to_results
+from cbr_fast.detection import Detector, compact, to_results
 from cbr_fast.detection.events import UNFITTED
 from cbr_fast.detection.given import given_candidates
 from cbr_fast.errors import InputError
@@ -110,7 +110,7 @@ def detect(
 
     found = {}
     for name, outcome in zip(names, outcomes, strict=True):
-        if isinstance(outcome, Detections):
+        if isinstance(outcome, bytes):
             found[name] = outcome
         else:
             problems.add(outcome)
@@ -149,8 +149,8 @@ class IncompleteResults(InputError):
 
 def _detect_each(
     detector: Detector, given: Mapping[str, Given] | None, proposals: bool, sources: list[Input]
-) -> list[Detections | str]:
-    """For each source, its detections or why there are none."""
+) -> list[bytes | str]:
+    """For each source, its compact detections or why there are none."""
     failures: dict[str, str] = {}
 
     def readable() -> Iterator[tuple[Recording, Candidates | None]]:
@@ -165,5 +165,5 @@ def _detect_each(
                 yield video, segments or None
 
     outcomes = detector.outcomes(readable(), proposals)
-    found = iter([str(each) if isinstance(each, InputError) else each for each in outcomes])
+    found = iter([str(each) if isinstance(each, InputError) else compact(each) for each in outcomes])
     return [failures.get(source.name) or next(found) for source in sources]
