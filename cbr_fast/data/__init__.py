@@ -20,7 +20,7 @@ from cbr_fast.data.results.read import read_results
 from cbr_fast.data.results.record import Results
 from cbr_fast.data.results.summary import write_summary
 from cbr_fast.data.results.write import check_results_path, is_for_people, write_results
-from cbr_fast.data.subsets import select_subset, subset_names, training_subset
+from cbr_fast.data.subsets import select_subset, training_subset
 from cbr_fast.data.timebase import TimeBase, Timing
 
 __all__ = [
@@ -48,7 +48,6 @@ __all__ = [
     "read_annotations",
     "read_results",
     "select_subset",
-    "subset_names",
     "training_subset",
     "write_features",
     "write_results",

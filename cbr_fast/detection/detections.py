@@ -10,12 +10,13 @@ from torch import Tensor
 
 from cbr_fast import ops
 from cbr_fast.data import Results
+from cbr_fast.data.results.rows import UNLABELLED
 from cbr_fast.detection.events import EventRule
 from cbr_fast.detection.packs import Job
 from cbr_fast.model import Recipe
 from cbr_fast.model.candidates import Candidates, suppress
 
-PROPOSAL_LABEL = "action"
+PROPOSAL_LABEL = UNLABELLED  # so that proposals read back, and refine, as rows with no class
 
 _RECORD = np.dtype([("segments", "f8", 2), ("scores", "f4"), ("labels", "i8"), ("is_event", "?")])
 _LEAST_GIVEN_SCORE = 1e-12  # a score of 0 would erase ours

@@ -12,6 +12,7 @@ from cbr_fast.data.messages import counted
 from cbr_fast.data.names import pair_videos
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
+from cbr_fast.data.results.rows import UNLABELLED
 from cbr_fast.errors import InputError
 from cbr_fast.metrics.matching import Matching, Rows, match_detections
 
@@ -65,7 +66,7 @@ def pair(results: Results, annotations: Annotations, labels: bool = True) -> Pai
     distinct = np.unique(np.column_stack([truths.videos, truths.segments]), axis=0)
     proposals = Rows(detections.videos, detections.segments, scores=detections.scores)
     truths = Rows(distinct[:, 0], distinct[:, 1:])
-    return Paired(names, ("action",), proposals, truths, ambiguous, results.is_event)
+    return Paired(names, (UNLABELLED,), proposals, truths, ambiguous, results.is_event)
 
 
 def _without_other_subsets(results: Results, annotations: Annotations) -> Results:

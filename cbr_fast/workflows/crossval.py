@@ -91,12 +91,12 @@ def crossval(
     if out is not None:
         check_output(out, "results", read, overwrite)
     truth = read_truth(annotations, timing, fps)
+    # As with a column "fold", which is read as the subset.
+    groups_are_subsets = all(_field(own.attributes, group) == own.subset for own in truth.videos.values())
     if subset is not None:
         truth = select_subset(truth, subset)
-    elif any(_field(video.attributes, group) != video.subset for video in truth.videos.values()):
-        truth = training_subset(
-            truth
-        )  # unless the groups are the subsets themselves, as with a column "fold"
+    elif not groups_are_subsets:
+        truth = training_subset(truth)
     dataset = load_dataset(features, truth, timing, layout=layout, fps=fps)
     names = [video.name for video in dataset.videos]
     if out is not None:
@@ -108,9 +108,8 @@ def crossval(
         logger.info("Fold %d of %d: holding out %s.", number, len(parts), counted(len(held_out), "video"))
         detector = fit(dataset.select(set(names).difference(held_out)), asked, seed=seed, device=device)
         unseen = dataset.select(held_out)
-        own = dict(
-            zip(unseen.annotations.videos, map(compact, detector.detect_many(unseen.videos)), strict=True)
-        )
+        compacted = map(compact, detector.detect_many(unseen.videos))
+        own = dict(zip(unseen.annotations.videos, compacted, strict=True))
         scored.append(Fold(tuple(own), _figures(to_results(own, dataset.classes), unseen.annotations)))
         found |= own
     results = to_results({name: found[name] for name in names}, dataset.classes)

@@ -157,12 +157,13 @@ def _detect_each(
         quiet = None if is_first_rank() else True
         for name, read in tqdm(sources, "detecting", unit="video", leave=False, disable=quiet):
             try:
-                video = read()
-                segments = given and given_candidates(detector.model, detector.classes, video, *given[name])
+                video, segments = read(), None
+                if given:
+                    segments = given_candidates(detector.model, detector.classes, video, *given[name])
             except InputError as error:
                 failures[name] = f"Video {quoted(name)}: {error}" if given else str(error)
             else:
-                yield video, segments or None
+                yield video, segments
 
     outcomes = detector.outcomes(readable(), proposals)
     found = iter([str(each) if isinstance(each, InputError) else compact(each) for each in outcomes])

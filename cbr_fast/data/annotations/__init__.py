@@ -11,11 +11,9 @@ from cbr_fast.data.annotations.table import read_annotation_table
 from cbr_fast.data.annotations.thumos import CLASS_FILE, read_thumos
 from cbr_fast.data.paths import visible_entries
 from cbr_fast.data.records import Annotations
-from cbr_fast.data.subsets import select_subset, subset_names
+from cbr_fast.data.subsets import select_subset
 from cbr_fast.data.text import read_text
 from cbr_fast.errors import InputError
-
-__all__ = ["read_annotations", "subset_names"]
 
 _TVSERIES_FILE = re.compile(r"GT-(\w+)", re.IGNORECASE)
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
