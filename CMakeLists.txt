@@ -14,7 +14,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 set(kernels prefix_sums region_pool pooled_mlp roi_align segment_max tiou match segment_vote nms soft_nms
-            standardise sliding_windows move_windows runtime)
+            grouping standardise sliding_windows move_windows runtime)
 # These compare with thresholds, so they must round alike on every device: no fused multiply-add.
 set(exact_kernels roi_align tiou match segment_vote nms soft_nms sliding_windows move_windows evaluation)
 
@@ -64,8 +64,7 @@ include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-fopenmp-simd;-fno-trapping-math;-fno-math-errno>")
 # GCC's unroll-and-jam turns the vectorised pooling loop back into scalar code, at several times the cost.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-loop-unroll-and-jam>)
-pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/grouping.cpp
-                    csrc/cpu/values.cpp ${cpu_sources})
+pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/values.cpp ${cpu_sources})
 
 if(CBR_CUDA)
   string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES}")

@@ -21,6 +21,7 @@ def first_hit_ranks(detections: _Columns, truths: _Columns, thresholds: np.ndarr
 
 BLOCK_ROWS: int
 MAX_REGIONS: int
+CHANGES_PER_REGION: int
 MAX_FUSED_OUTPUTS: int
 SIMD: str
 CUDA_BUILD: str | None

@@ -32,6 +32,9 @@ template <>
 struct type_caster<cbr::RoiSampling> : cbr::TupleCaster<cbr::RoiSampling, int64_t, int64_t, bool> {};
 
 template <>
+struct type_caster<cbr::ValueRule> : cbr::TupleCaster<cbr::ValueRule, bool, bool> {};
+
+template <>
 struct type_caster<cbr::cpu::KeepLimits> : cbr::TupleCaster<cbr::cpu::KeepLimits, int64_t, int64_t> {};
 
 template <>

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cbr_fast.ops import _checks, _native, suppression
-from cbr_fast.ops.suppression import PLAIN, Dialect
+from cbr_fast.ops import _checks, _native, crossover, suppression
+from cbr_fast.ops.suppression import PLAIN, Dialect, Inputs, ValueRule
 
 
 def _run(
@@ -29,35 +29,28 @@ def _run(
     groups, videos = _checks.ids("groups", groups, count), _checks.ids("videos", videos, count)
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (0, threshold, 0.0, inclusive, padding, 1.0, 0.0)
-
-    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=True)
-    if _native.uses_cuda_kernels(segments.device):
-        _checks.same_device(segments, groups, videos)
-        return suppression.apply_limits(_run_cuda(segments, scores, groups, videos, rule), videos, limits)
-    kept = _native.allocate(segments, count, dtype=torch.int64)
-    return kept.narrow_copy(0, 0, _native.launch("nms", segments, scores, groups, videos, rule, limits, kept))
+    inputs, allowed = (segments, scores, groups, videos), (allow_reversed, True)
+    return crossover.run("nms", _run_cpu, _run_cuda, inputs, allowed, rule, limits)[0]
 
 
-def _run_cuda(
-    segments: Tensor, scores: Tensor, groups: Tensor | None, videos: Tensor | None, rule: tuple[Any, ...]
-) -> Tensor:
-    order = suppression.best_first(scores)
-    if len(order) == 0:
-        return order
-    # From here on, a segment's index is its rank.
-    groups, videos = (None if ids is None else ids[order] for ids in (groups, videos))
-    segments = segments[order]
-    ranks, group_numbers, group_offsets = suppression.sort_by_group_and_start(segments, groups, videos)
-    positions = torch.empty_like(ranks).scatter_(0, ranks, torch.arange(len(ranks), device=ranks.device))
-    by_rank = (
-        positions if len(group_offsets) == 2 else positions[group_numbers[positions].argsort(stable=True)]
-    )
-    longest = segments.diff().amax(0)
-    verdicts = ranks.new_zeros(2, len(ranks), dtype=torch.uint8)
-    _native.launch(
-        "nms", segments[ranks], ranks, by_rank, group_numbers, group_offsets, longest, rule, verdicts
-    )
-    return order[verdicts[0, positions] == 1]
+def _run_cpu(inputs: Inputs, allowed: ValueRule, *options: Any) -> tuple[Tensor]:
+    segments, scores = inputs[:2]
+    kept = _native.allocate(segments, segments.shape[0], dtype=torch.int64)
+    size = _native.launch("nms", *inputs, allowed, *options, kept)
+    if size < 0:
+        raise suppression.bad_row(segments, scores, ~size, allowed)
+    return (kept.narrow_copy(0, 0, size),)
+
+
+def _run_cuda(inputs: Inputs, allowed: ValueRule, rule: Any, limits: tuple[int, int]) -> tuple[Tensor]:
+    segments = inputs[0]
+    ranks = segments.new_empty(3, len(segments), dtype=torch.int64)
+    _, open_ranks, merits = ranks
+    survey = suppression.Survey(inputs, allowed, ranks)
+    shared = rule, survey.status, ranks, torch.empty_like(segments), torch.empty_like(merits)
+    _native.launch("nms_locally", segments, survey.places, survey.order, *shared)
+    _native.launch("nms_in_order", segments, survey.places, *open_ranks.sort(stable=True), *shared)
+    return survey.finish(merits, limits)[:1]
 
 
 def _shapes(segments: Tensor, *_: Any) -> Tensor:

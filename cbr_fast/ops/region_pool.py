@@ -46,17 +46,23 @@ def _spread(
     videos: Tensor | None,
     offsets: Tensor | None,
 ) -> Tensor:
-    _checks.allow_atomics("the gradient of cbr_fast's mean pooling", gradient)
     windows = _checks.segments("segments", windows)
     videos, offsets = _checks.packing(videos, offsets, len(windows), rows)
     region_count = count(regions, _C.MAX_REGIONS)
     width = gradient.shape[-1] // region_count
     dtype = _checks.feature_dtype(gradient)
     gradient = _checks.numbers("gradient", gradient, dtype, len(windows), region_count * width)
-    spread, scratch = allocate(gradient, rows, width), None
-    if _native.uses_cuda_kernels(gradient.device):
-        scratch = gradient.new_zeros(table_rows(rows), width, dtype=torch.float64)
-    launch("region_pool_backward", gradient, windows, regions, videos, offsets, scratch, spread)
+    spread = allocate(gradient, rows, width)
+    if not _native.uses_cuda_kernels(gradient.device):
+        launch("region_pool_backward", gradient, windows, regions, videos, offsets, spread)
+        return spread
+    # Sorted by row, the gradient's changes are gathered in a fixed order, with no atomics.
+    changes = len(windows) * region_count * _C.CHANGES_PER_REGION
+    changed_rows = gradient.new_empty(changes, dtype=torch.int64)
+    weights = gradient.new_empty(changes, dtype=_checks.sum_dtype(dtype))
+    launch("list_changes", windows, regions, videos, offsets, rows, changed_rows, weights)
+    scratch = changed_rows.new_empty(rows + 1), weights.new_empty(table_rows(rows), 2 * width)
+    launch("spread_changes", gradient, *changed_rows.sort(stable=True), weights, offsets, *scratch, spread)
     return spread
 
 

@@ -19,8 +19,7 @@ def _run(
     dtype = _checks.real_dtype(kept, segments)
     kept, segments = _checks.segments("kept", kept, dtype), _checks.segments("segments", segments, dtype)
     scores = _checks.numbers("scores", scores, dtype, segments.shape[0])
-    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
-    suppression.check_values(kept, None, allow_reversed, allow_infinite_scores=False)
+    suppression.check_values((allow_reversed, False), (segments, scores), (kept, None))
     voted = allocate(kept, *kept.shape)
     launch("segment_vote", kept, segments, scores, threshold, weigh_by_tiou, voted)
     return voted

@@ -1,15 +1,14 @@
 """Soft non-maximum suppression (Bodla et al., 2017)."""
 
+import ctypes
 import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from cbr_fast.ops import _checks, _native, suppression
-from cbr_fast.ops.suppression import DECAYS, PLAIN, Dialect
-
-_TILE = 32  # segments for each record of the CUDA kernel
+from cbr_fast.ops import _checks, _native, crossover, suppression
+from cbr_fast.ops.suppression import DECAYS, PLAIN, Dialect, Inputs, ValueRule
 
 
 def _run(
@@ -42,48 +41,43 @@ def _run(
     segments = _checks.segments("segments", segments, dtype)
     count = segments.shape[0]
     if scores.dtype == torch.float32 and dtype == torch.float64:
-        min_score = torch.tensor(min_score, dtype=torch.float32).item()  # float32 0.7 is under the double 0.7
+        min_score = ctypes.c_float(min_score).value  # float32 0.7 is under the double 0.7
     scores = _checks.numbers("scores", scores, dtype, count)
     groups, videos = _checks.ids("groups", groups, count), _checks.ids("videos", videos, count)
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (DECAYS.index(method), threshold, threshold_per_length, inclusive, padding, sigma, min_score)
+    inputs, allowed = (segments, scores, groups, videos), (allow_reversed, False)
+    kept, decayed = crossover.run("soft_nms", _run_cpu, _run_cuda, inputs, allowed, rule, limits, keep_first)
+    return kept, decayed if dtype == score_dtype else decayed.to(score_dtype)
 
-    suppression.check_values(segments, scores, allow_reversed, allow_infinite_scores=False)
-    if not _native.uses_cuda_kernels(segments.device):
-        kept, decayed = (
-            _native.allocate(segments, count, dtype=torch.int64),
-            _native.allocate(segments, count),
-        )
-        size = _native.launch(
-            "soft_nms", segments, scores, groups, videos, rule, limits, keep_first, kept, decayed
-        )
-        return kept.narrow_copy(0, 0, size), _checks.plain(decayed.narrow_copy(0, 0, size), score_dtype)
-    _checks.same_device(segments, groups, videos)
-    decayed = _run_cuda(segments, scores, groups, videos, rule, min(limits), keep_first)
-    kept = (decayed > -math.inf).nonzero()[:, 0]
-    kept = suppression.apply_limits(kept[suppression.best_first(decayed[kept])], videos, limits)
-    return kept, decayed[kept].to(score_dtype)
+
+def _run_cpu(inputs: Inputs, allowed: ValueRule, *options: Any) -> tuple[Tensor, Tensor]:
+    segments, scores = inputs[:2]
+    count = segments.shape[0]
+    kept, decayed = _native.allocate(scores, count, dtype=torch.int64), _native.allocate(scores, count)
+    size = _native.launch("soft_nms", *inputs, allowed, *options, kept, decayed)
+    if size < 0:
+        raise suppression.bad_row(segments, scores, ~size, allowed)
+    return kept.narrow_copy(0, 0, size), decayed.narrow_copy(0, 0, size)
 
 
 def _run_cuda(
-    segments: Tensor, scores: Tensor, groups: Tensor | None, videos: Tensor | None, *options: Any
-) -> Tensor:
-    """Each segment's score when it was picked, or minus infinity."""
-    decayed = torch.full_like(scores, -math.inf)
-    if len(scores) > 0:
-        indices, _, group_offsets = suppression.sort_by_group_and_start(segments, groups, videos)
-        tiles = len(scores) // _TILE + len(group_offsets)
-        scratch = scores.new_empty(tiles, 2), indices.new_empty(tiles, 2)
-        in_order = segments[indices], scores[indices], indices
-        _native.launch("soft_nms", *in_order, group_offsets, *options, *scratch, decayed)
-    return decayed
+    inputs: Inputs, allowed: ValueRule, rule: Any, limits: tuple[int, int], keep_first: bool
+) -> tuple[Tensor, Tensor]:
+    segments, scores = inputs[:2]
+    survey = suppression.Survey(inputs, allowed)
+    scratch, decayed = scores.new_empty(len(scores), 8), torch.empty_like(scores)
+    goal = rule, min(limits), keep_first
+    _native.launch(
+        "soft_nms", segments, scores, survey.places, survey.order, *goal, survey.status, scratch, decayed
+    )
+    return survey.finish(decayed, limits)
 
 
 def _shapes(segments: Tensor, scores: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
     size = torch.library.get_ctx().new_dynamic_size()
-    return scores.new_empty(size, dtype=torch.int64), scores.new_empty(
-        size, dtype=_checks.feature_dtype(scores)
-    )
+    decayed = scores.new_empty(size, dtype=_checks.feature_dtype(scores))
+    return scores.new_empty(size, dtype=torch.int64), decayed
 
 
 _soft_nms = _native.register(

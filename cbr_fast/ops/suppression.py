@@ -1,15 +1,18 @@
-"""What hard and soft NMS share: options, checks of values, and the sorting around their CUDA kernels."""
+"""What hard and soft NMS share: options, checks of values, and the steps around their CUDA kernels."""
 
-import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from cbr_fast.ops import _checks, _native
+from cbr_fast.ops import _native
 
 DECAYS = ("hard", "linear", "gaussian")
 NO_LIMIT = 2**62
+_STATUS_SIZE = 6  # of Status in csrc/cuda/grouping.cuh, which begins with refused, kept and dropped
+
+Inputs = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # segments, scores, groups and videos
+ValueRule = tuple[bool, bool]  # whether reversed segments are allowed, and whether infinite scores are
 
 
 class Dialect(NamedTuple):
@@ -35,69 +38,54 @@ def keep_limits(max_keep: int | None, max_keep_per_video: int | None) -> tuple[i
     return limits
 
 
-def check_values(
-    segments: Tensor, scores: Tensor | None, allow_reversed: bool, allow_infinite_scores: bool
-) -> None:
-    """Names the first bad row."""
-    options = allow_reversed, allow_infinite_scores
-    if not _native.uses_cuda_kernels(segments.device) and _native.launch(
-        "values_are_good", segments, scores, *options
-    ):
-        return
-    _checks.same_device(segments, scores)
-    # Within this limit, no length or union overflows.
-    good = segments.abs() <= torch.finfo(segments.dtype).max / 8
-    if not allow_reversed:
-        good &= segments.diff() >= 0
-    if scores is not None:
-        good &= (scores.abs() <= (math.inf if allow_infinite_scores else torch.finfo(scores.dtype).max))[
-            :, None
-        ]
-    if good.all():
-        return
-    row = int((~good).nonzero()[0, 0])
+def bad_row(segments: Tensor, scores: Tensor | None, row: int, allowed: ValueRule) -> ValueError:
     start, end = segments[row].tolist()
-    is_reversed = end < start and not allow_reversed
+    is_reversed = end < start and not allowed[0]
     cause = "ends before it starts" if is_reversed else "has a NaN, infinite or overflowing value"
     score = "" if scores is None else f", score {scores[row].item()}"
-    raise ValueError(f"row {row} {cause}: segment [{start}, {end}]{score}")
+    return ValueError(f"row {row} {cause}: segment [{start}, {end}]{score}")
 
 
-class Timeline(NamedTuple):
-    """Segments by video, then group, then start."""
-
-    indices: Tensor
-    groups: Tensor  # numbered from 0, in order
-    group_offsets: Tensor
-
-
-def sort_by_group_and_start(segments: Tensor, groups: Tensor | None, videos: Tensor | None) -> Timeline:
-    indices = segments[:, 0].argsort()
-    all_ids = [ids for ids in (groups, videos) if ids is not None]
-    if not all_ids:
-        bounds = torch.arange(2, device=indices.device) * len(indices)
-        return Timeline(indices, torch.zeros_like(indices), bounds)
-    for ids in all_ids:
-        indices = indices[ids[indices].argsort(stable=True)]
-    is_boundary = torch.zeros(len(indices) + 1, dtype=torch.bool, device=indices.device)
-    is_boundary[:: len(indices)] = True
-    for ids in all_ids:
-        is_boundary[1:-1] |= ids[indices].diff() != 0
-    return Timeline(indices, is_boundary[:-1].cumsum(0) - 1, is_boundary.nonzero()[:, 0])
+def check_values(allowed: ValueRule, *pairs: tuple[Tensor, Tensor | None]) -> None:
+    """Names the first bad row among pairs of segments and scores. On a GPU it waits once."""
+    first = pairs[0][0]
+    if _native.uses_cuda_kernels(first.device):
+        statuses = first.new_zeros(len(pairs), _STATUS_SIZE, dtype=torch.int64)
+        for pair, status in zip(pairs, statuses, strict=True):
+            _native.launch("survey", *pair, None, None, allowed, status, None, None, None)
+        rows = [len(pair[0]) - status[0] for pair, status in zip(pairs, statuses.tolist(), strict=True)]
+    else:
+        rows = [_native.launch("first_bad_row", *pair, allowed) for pair in pairs]
+    for (segments, scores), row in zip(pairs, rows, strict=True):
+        if row < segments.shape[0]:
+            raise bad_row(segments, scores, row, allowed)
 
 
-def best_first(scores: Tensor) -> Tensor:
-    return (scores + 0.0).argsort(descending=True, stable=True)  # the addition turns -0 into 0
+class Survey:
+    """The first and last steps of both kinds of NMS on CUDA. csrc/cuda/kernels.h describes the tensors."""
 
+    def __init__(self, inputs: Inputs, allowed: ValueRule, ranks: Tensor | None = None) -> None:
+        segments, scores, groups, videos = inputs
+        self.segments, self.scores, self.videos, self.allowed = segments, scores, videos, allowed
+        slots = 0 if groups is None and videos is None else 2 * len(segments)
+        self.status = segments.new_zeros(_STATUS_SIZE + slots, dtype=torch.int64)
+        places = self.status.new_empty(len(segments))
+        in_order = scores.sort().values if ranks is not None and scores.dtype == torch.float64 else None
+        _native.launch("survey", *inputs, allowed, self.status, places, in_order, ranks)
+        self.places, self.order = places.sort()
 
-def apply_limits(kept: Tensor, videos: Tensor | None, limits: tuple[int, int]) -> Tensor:
-    total, per_video = limits
-    if videos is None:
-        return kept[: min(limits)]
-    if per_video < len(kept):
-        sorted_videos, order = videos[kept].sort(stable=True)
-        places = torch.arange(len(kept), device=kept.device) - torch.searchsorted(
-            sorted_videos, sorted_videos
-        )
-        kept = kept[order[places < per_video].sort().values]
-    return kept[:total]
+    def finish(self, merits: Tensor, limits: tuple[int, int]) -> tuple[Tensor, Tensor]:
+        """The kept indices and their merits, best first. This is the call's one wait."""
+        total, per_video = limits
+        best, indices = merits.sort(descending=True, stable=True)
+        if self.videos is None:
+            total = min(limits)
+        elif per_video < len(merits):
+            by_video = self.videos[indices].sort(stable=True)
+            _native.launch("cap_each_video", *by_video, indices, per_video, self.status, merits)
+            best, indices = merits.sort(descending=True, stable=True)
+        refused, kept, dropped = self.status[:3].tolist()
+        if refused:
+            raise bad_row(self.segments, self.scores, len(merits) - refused, self.allowed)
+        size = min(kept - dropped, total)
+        return indices[:size], best[:size]

@@ -6,12 +6,6 @@ void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& ta
 void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
                  const Tensor& videos, const Tensor& offsets, const Tensor& pooled);
 
-// Each run of rows changes the features' gradient twice, at its ends, and a running sum of the changes gives
-// the rest. Only CUDA needs `scratch`: a float64 prefix table's worth of zeros.
-void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
-                          const Tensor& videos, const Tensor& offsets, const Tensor& scratch,
-                          const Tensor& feature_gradient);
-
 void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
                 const Tensor& videos, const Tensor& offsets, const Tensor& bias, const Tensor& length_weight,
                 const Tensor& head_weight, const Tensor& head_bias, const Tensor& output);

@@ -98,6 +98,22 @@ CBR_SHARED void for_each_term(const Segment& window, const Region& region, Table
   }
 }
 
+constexpr int kChangesPerRegion = 6;
+
+// Each run of rows changes the features' gradient twice, at its ends, and a running sum of the changes gives
+// the rest. Calls visit(slot, row, weight) for each change, with slots below kChangesPerRegion.
+template <class Visit>
+CBR_SHARED void for_each_change(const Segment& window, const Region& region, Visit visit) {
+  const Cover covered = cover(window, region);
+  CBR_UNROLL
+  for (int part = 0; part < 3; ++part) {
+    const Run run = covered.runs[part];
+    if (run.begin == run.end) continue;
+    visit(2 * part, run.begin, run.weight);
+    if (run.end < window.first_row + window.video_rows) visit(2 * part + 1, run.end, -run.weight);
+  }
+}
+
 // The parts of an MLP stage that follow the pooling of its projected rows.
 template <class Real>
 struct Perceptron {

@@ -1,6 +1,9 @@
 // What a kept segment does to its neighbours in hard and soft NMS.
 #pragma once
 
+#include <cfloat>
+#include <limits>
+
 #include "common/half.h"
 #include "common/tiou.h"
 
@@ -9,16 +12,42 @@ namespace cbr {
 // In the order of DECAYS in cbr_fast/ops/suppression.py.
 enum class Decay { kHard, kLinear, kGaussian };
 
-// exp(x) for x <= 0. Unlike the C library's, it vectorises and gives the same bits on every device.
 template <class Real>
-CBR_SHARED Real exp_of_negative(Real argument) {
+using KeyOf = std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>;
+
+// An unsigned integer that sorts as the value does.
+template <class Real>
+CBR_SHARED KeyOf<Real> ascending_key(Real value) {
+  constexpr KeyOf<Real> kSign = KeyOf<Real>{1} << (8 * sizeof(Real) - 1);
+  const auto bits = bit_cast<KeyOf<Real>>(value + Real(0));  // the addition turns -0 into 0
+  return bits & kSign ? ~bits : bits | kSign;
+}
+
+// Which segments and scores NMS and voting refuse.
+struct ValueRule {
+  bool allow_reversed, allow_infinite_scores;
+
+  // Within the limit, no length or union overflows.
+  template <class Real>
+  CBR_SHARED bool refuses_segment(Real start, Real end) const {
+    constexpr Real kLimit = Real(sizeof(Real) == 8 ? DBL_MAX : FLT_MAX) / 8;
+    return !(fabs(start) <= kLimit) | !(fabs(end) <= kLimit) | (!allow_reversed & (end < start));
+  }
+
+  template <class Real>
+  CBR_SHARED bool refuses_score(Real score) const {
+    return is_nan(score) | (!allow_infinite_scores & (fabs(score) == Real(INFINITY)));
+  }
+};
+
+// exp(x) for x <= 0. Unlike the C library's, these vectorise and give the same bits on every device.
+CBR_SHARED double exp_of_negative(double argument) {
   constexpr double kRounder = 0x1.8p52, kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
-  constexpr int kDegree = sizeof(Real) == 8 ? 13 : 9;
+  constexpr int kDegree = 13;
   const double x = greater<double>(argument, -708);
   const double shifted = x * 1.4426950408889634 + kRounder;  // its low bits hold round(x / ln 2)
   const double halvings = shifted - kRounder;
-  const double rest = sizeof(Real) == 8 ? (x - halvings * kLn2High) - halvings * kLn2Low
-                                        : x - halvings * (kLn2High + kLn2Low);
+  const double rest = (x - halvings * kLn2High) - halvings * kLn2Low;
   // Taylor's series times kDegree!, which makes the coefficients exact, two terms a step to cut latency.
   const double square = rest * rest;
   double series = rest + kDegree, coefficient = kDegree;
@@ -28,7 +57,25 @@ CBR_SHARED Real exp_of_negative(Real argument) {
     coefficient *= k * (k - 1);
   }
   const auto power_of_two = bit_cast<double>((bit_cast<uint64_t>(shifted) + 1023) << 52);
-  return Real(series * (1 / coefficient) * power_of_two);
+  return series * (1 / coefficient) * power_of_two;
+}
+
+// Most GPUs are slow in float64, so this one does without. The argument is split into a coarse part, for
+// which the series' first three terms are exact, and a fine one. That leaves little but the last rounding.
+CBR_SHARED float exp_of_negative(float argument) {
+  constexpr float kRounder = 0x1.8p23f, kCoarsener = 0x1.8p16f, kLn2High = 0x1.62e4p-1f,
+                  kLn2Low = 0x1.7f7d1cp-20f;
+  const float x = greater<float>(argument, -110);
+  const float shifted = x * 1.44269504f + kRounder, halvings = shifted - kRounder;
+  const float reduced = x - halvings * kLn2High, coarse = (reduced + kCoarsener) - kCoarsener;
+  const float fine = (reduced - coarse) - halvings * kLn2Low;
+  const float rest = coarse + fine, square = rest * rest;
+  const float last_terms = (1.f / 120 + rest * (1.f / 720)) + square * (1.f / 5040 + rest * (1.f / 40320));
+  const float from_cube = square * rest * ((1.f / 6 + rest * (1.f / 24)) + square * last_terms);
+  const float exact = (1 + coarse) + 0.5f * coarse * coarse;
+  const float series = exact + ((fine + fine * (coarse + 0.5f * fine)) + from_cube);
+  // The power of two comes in two factors, since it may be too small for one.
+  return series * bit_cast<float>((bit_cast<uint32_t>(shifted) + 127 + 64) << 23) * 0x1p-64f;
 }
 
 template <class Real>
@@ -43,7 +90,9 @@ struct Suppression {
 
   template <class To>
   Suppression<To> cast() const {
-    return {decay, To(threshold), To(threshold_per_length), inclusive, To(padding), To(sigma), To(min_score)};
+    const To positive_sigma = greater(To(sigma), std::numeric_limits<To>::min());  // or 0 / 0 would be NaN
+    return {decay,          To(threshold), To(threshold_per_length), inclusive, To(padding),
+            positive_sigma, To(min_score)};
   }
 
   CBR_SHARED bool applies(Real overlap, Real kept_length) const {
@@ -81,10 +130,10 @@ auto with_decay(Decay decay, Body body) {
 }
 
 // The best segment of some set: the highest score, and of those the lowest index in the input.
-template <class Real>
+template <class Real, class Index = int64_t>
 struct Leader {
   Real score;
-  int64_t index;
+  Index index;
 
   CBR_SHARED bool beats(const Leader& other) const {
     return (score > other.score) | ((score == other.score) & (index < other.index));

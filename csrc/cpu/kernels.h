@@ -11,19 +11,23 @@ namespace cbr::cpu {
 
 #include "common/kernels.inc"
 
+void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
+                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient);
+
 struct KeepLimits {
   int64_t total, per_video;
 };
 
-bool values_are_good(const Tensor& segments, const Tensor& scores, bool allow_reversed,
-                     bool allow_infinite_scores);
+// The first row that `allowed` refuses, or the number of rows. `scores` may be absent.
+int64_t first_bad_row(const Tensor& segments, const Tensor& scores, const ValueRule& allowed);
 
-// Both return how many were kept.
+// Both return how many were kept, or ~row if a row is refused.
 int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const Suppression<double>& rule, const KeepLimits& limits, const Tensor& kept);
+            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+            const Tensor& kept);
 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const Suppression<double>& rule, const KeepLimits& limits, bool keep_first,
-                 const Tensor& kept, const Tensor& kept_scores);
+                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
 
 }  // namespace cbr::cpu

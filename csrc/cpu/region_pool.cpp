@@ -22,13 +22,8 @@ struct ChangesByRow {
   ChangesByRow(const PackedSegments& windows, const Regions& regions, int64_t rows) : starts(rows + 2) {
     std::vector<std::pair<int64_t, Change>> unsorted;
     for (int64_t item = 0; item < windows.size() * regions.count; ++item) {
-      const Segment window = windows[item / regions.count];
-      for (const Run& run : cover(window, regions.items[item % regions.count]).runs) {
-        if (run.begin == run.end) continue;
-        unsorted.push_back({run.begin, {item, run.weight}});
-        if (run.end < window.first_row + window.video_rows)
-          unsorted.push_back({run.end, {item, -run.weight}});
-      }
+      for_each_change(windows[item / regions.count], regions.items[item % regions.count],
+                      [&](int, int64_t row, double weight) { unsorted.push_back({row, {item, weight}}); });
     }
     for (const auto& [row, change] : unsorted) ++starts[row + 2];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
@@ -69,8 +64,7 @@ void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const
 }
 
 void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
-                          const Tensor& videos, const Tensor& offsets, const Tensor&,
-                          const Tensor& feature_gradient) {
+                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient) {
   const int64_t rows = feature_gradient.rows, width = feature_gradient.columns;
   const ChangesByRow changes(PackedSegments(windows, videos, offsets, rows), regions, rows);
   with_feature_type(gradient, [&](auto type) {

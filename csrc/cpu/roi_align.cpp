@@ -18,13 +18,14 @@ void roi_align(const Tensor& features, const Tensor& segments, const RoiSampling
       std::vector<Sum<T>> sums(width);
       for (int64_t item = begin; item < end; ++item) {
         std::fill(sums.begin(), sums.end(), 0);
-        const auto add = [&](int64_t row, double weight) {
+        const auto add = [&](int64_t row, Sum<T> weight) {
 #pragma omp simd
-          for (int64_t c = 0; c < width; ++c) sums[c] += Sum<T>(weight) * Sum<T>(values[row * width + c]);
+          for (int64_t c = 0; c < width; ++c) sums[c] += weight * Sum<T>(values[row * width + c]);
         };
-        const bool valid = sampling.for_each_row(packed[item / sampling.bins], item % sampling.bins, add);
+        const BinSamples bin = sampling.samples_of(packed[item / sampling.bins], item % sampling.bins);
+        bin.for_each_row<Sum<T>>(add);
 #pragma omp simd
-        for (int64_t c = 0; c < width; ++c) out[item * width + c] = T(valid ? sums[c] : NAN);
+        for (int64_t c = 0; c < width; ++c) out[item * width + c] = T(bin.valid ? sums[c] : NAN);
       }
     });
   });
@@ -40,12 +41,11 @@ void roi_align_backward(const Tensor& gradient, const Tensor& segments, const Ro
     Real* out = feature_gradient.as<Real>();
     parallel_columns(width, 4 * items, [&](int64_t begin, int64_t end) {
       for (int64_t item = 0; item < items; ++item) {
-        sampling.for_each_row(packed[item / sampling.bins], item % sampling.bins,
-                              [&](int64_t row, double weight) {
+        const BinSamples bin = sampling.samples_of(packed[item / sampling.bins], item % sampling.bins);
+        bin.for_each_row<Real>([&](int64_t row, Real weight) {
 #pragma omp simd
-                                for (int64_t c = begin; c < end; ++c)
-                                  out[row * width + c] += Real(weight) * given[item * width + c];
-                              });
+          for (int64_t c = begin; c < end; ++c) out[row * width + c] += weight * given[item * width + c];
+        });
       }
     });
   });

@@ -6,20 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "common/suppression.h"
 #include "cpu/runtime.h"
 
 namespace cbr::cpu {
-
-template <class Real>
-using KeyOf = std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>;
-
-// An unsigned integer that sorts as the value does.
-template <class Real>
-KeyOf<Real> ascending_key(Real value) {
-  constexpr KeyOf<Real> kSign = KeyOf<Real>{1} << (8 * sizeof(Real) - 1);
-  const auto bits = bit_cast<KeyOf<Real>>(value + Real(0));  // the addition turns -0 into 0
-  return bits & kSign ? ~bits : bits | kSign;
-}
 
 // Scratch memory that is not zeroed, and is kept from one group to the next.
 template <class T>

@@ -3,6 +3,18 @@
 namespace cbr::cuda {
 namespace {
 
+// Every lane gets the result.
+template <class Real>
+__device__ __forceinline__ Leader<Real> warp_leader(Leader<Real> leader) {
+  CBR_UNROLL
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
+    const Leader<Real> other{__shfl_xor_sync(kAllLanes, leader.score, distance),
+                             __shfl_xor_sync(kAllLanes, leader.index, distance)};
+    if (other.beats(leader)) leader = other;
+  }
+  return leader;
+}
+
 // A warp takes a window and strides over its video's truths. With a thread a window, one video's windows
 // would leave most of the device idle.
 template <class Real>

@@ -1,92 +1,285 @@
 // Greedy NMS with no N x N mask. A segment is suppressed if a better one that conflicts with it is kept, and
-// kept once all of those are suppressed. A few rounds of that rule, a thread a segment, settle nearly all
-// segments of ordinary input; a block for each group then finishes the rest in order of rank.
-#include "cuda/runtime.cuh"
+// kept once all of those are suppressed. Blocks first apply that rule to overlapping stretches of the
+// timeline, which settles nearly all of sparse input. What stays open is then taken in order of rank, 32 at a
+// time.
+#include "cuda/grouping.cuh"
 
 namespace cbr::cuda {
 namespace {
 
-enum Verdict : uint8_t { kOpen, kKept, kSuppressed };
-
-constexpr int kRoundPairs = 4;
+constexpr int kBlock = kWarp * kWarp;
+constexpr int64_t kSettled = INT64_MAX;  // in place of a rank; it sorts last
 
 template <class Real>
-struct Conflicts {
-  const Real* segments;
-  const int64_t *ranks, *groups, *group_offsets;
-  const Real* longest;
+struct alignas(2 * sizeof(Real)) Bounds {
+  Real start, end;
+};
+
+struct Mark {
+  int position;    // of the segment with this index
+  int suppressed;  // whether the segment at this position is, by settle_in_order
+};
+
+// The places, both included, between which all the segments that conflict with some segment lie.
+struct Band {
+  int64_t first, last;
+
+  __device__ __forceinline__ bool holds(int64_t place) const { return (first <= place) & (place <= last); }
+};
+
+// All segments, by group and then by start. A position counts in that order.
+template <class Real>
+struct Timeline {
+  const Real* segments;  // by index
+  const int64_t* places;
+  Bounds<Real>* bounds;
+  Mark* marks;
+  int count;
   Suppression<Real> rule;
+  Ranks ranks;
+  Status* status;
 
-  __device__ __forceinline__ Verdict judge(int64_t position, const uint8_t* verdicts) const {
-    const int64_t first = group_offsets[groups[position]], last = group_offsets[groups[position] + 1];
-    const Real start = segments[2 * position], end = segments[2 * position + 1];
-    const int64_t rank = ranks[position];
-    // To conflict, an earlier segment has to reach this one and be under 1 / threshold times as long.
-    // The slack covers rounding.
-    Real reach = *longest;
-    if (rule.threshold > 0) reach = lesser(reach, (end - start) / rule.threshold);
-    reach = rule.reaches_disjoint() ? INFINITY : greater(reach, Real(0)) * Real(1.001);
-    const Real stop = rule.reaches_disjoint() ? INFINITY : end;
+  Timeline(const Tensor& segments, const Tensor& places, const Suppression<double>& rule,
+           const Tensor& status, const Tensor& ranks, const Tensor& bounds, const Tensor& marks)
+      : segments(segments.as<Real>()),
+        places(places.as<int64_t>()),
+        bounds(reinterpret_cast<Bounds<Real>*>(bounds.as<Real>())),
+        marks(reinterpret_cast<Mark*>(marks.as<int64_t>())),
+        count(int(segments.rows)),
+        rule(rule.cast<Real>()),
+        ranks(ranks),
+        status(status_in(status)) {}
 
-    Verdict verdict = kKept;
-    const auto meet = [&](int64_t other) {
-      if (ranks[other] >= rank || verdicts[other] == kSuppressed) return;
-      if (!rule.suppresses(segments[2 * other], segments[2 * other + 1], start, end)) return;
-      verdict = verdicts[other] == kKept ? kSuppressed : kOpen;
-    };
-    for (int64_t p = position - 1; verdict != kSuppressed && p >= first && start - segments[2 * p] <= reach;
-         --p) {
-      meet(p);
-    }
-    for (int64_t p = position + 1; verdict != kSuppressed && p < last && segments[2 * p] < stop; ++p) meet(p);
-    return verdict;
+  // For a tIoU of t, the other start is at most (1 - t) / t lengths before this one, or 1 - t after it.
+  __device__ __forceinline__ Band band_of(int group, Bounds<Real> own) const {
+    if (rule.reaches_disjoint()) return {key_in_group(group, 0), key_in_group(group, ~0u)};
+    const Real length = greater(own.end - own.start, Real(0));
+    const Real least = rule.threshold > Real(1e-6) ? lesser(rule.threshold, Real(1)) / kSlack : 0;
+    Real before = bit_cast<Real>(KeyOf<Real>(status->longest)) * kSlack;
+    if (least > 0) before = lesser(before, length * ((1 - least) / least * kSlack));
+    const Real after = length * ((1 - least) * kSlack);
+    return {key_in_group(group, start_key(own.start - before, segments)),
+            key_in_group(group, start_key(own.start + after, segments))};
+  }
+
+  __device__ __forceinline__ bool conflict(Bounds<Real> a, Bounds<Real> b) const {
+    return rule.suppresses(a.start, a.end, b.start, b.end);
+  }
+
+  __device__ __forceinline__ void keep(int64_t index) const {
+    ranks.merits[index] = ~uint32_t(ranks.all[index]);
   }
 };
 
-template <class Real>
-__global__ void judge_all(Conflicts<Real> conflicts, int64_t count, const uint8_t* __restrict__ before,
-                          uint8_t* __restrict__ after) {
-  for (int64_t p = first_element(); p < count; p += element_stride()) {
-    after[p] = before[p] == kOpen ? uint8_t{conflicts.judge(p, before)} : before[p];
+// A block answers for kOwn positions, and also looks at kMargin on either side. A thread takes one position,
+// and records its better rivals in the words of its own warp and of kSideWords warps on either side.
+constexpr int kMargin = 256, kOwn = kBlock - 2 * kMargin;
+constexpr int kSideWords = 4, kMaskWords = 2 * kSideWords + 1;
+
+enum Verdict { kOpen, kKept, kSuppressed };
+
+// Applies the rule until nothing changes. Only a thread that knows all its rivals may keep its segment.
+__device__ __forceinline__ Verdict judge(const unsigned (&rivals)[kMaskWords], bool knows_all,
+                                         Verdict verdict) {
+  struct Word {
+    unsigned open, kept;
+  };
+  __shared__ Word buffers[2][kWarp];  // rounds alternate, which spares each a second barrier
+  const int warp = threadIdx.x / kWarp;
+  for (int round = 0, changed = true;; ++round) {
+    Word* words = buffers[round % 2];
+    const Word own{__ballot_sync(kAllLanes, verdict == kOpen), __ballot_sync(kAllLanes, verdict == kKept)};
+    if (threadIdx.x % kWarp == 0) words[warp] = own;
+    if (!__syncthreads_or(changed)) return verdict;
+    changed = false;
+    if (verdict != kOpen) continue;
+    Word met{};
+    CBR_UNROLL
+    for (int k = 0; k < kMaskWords; ++k) {
+      const Word word = words[(warp + k - kSideWords) & (kWarp - 1)];  // there are no rivals where this wraps
+      met.open |= word.open & rivals[k];
+      met.kept |= word.kept & rivals[k];
+    }
+    verdict = met.kept ? kSuppressed : knows_all && !met.open ? kKept : kOpen;
+    changed = verdict != kOpen;
   }
 }
 
-// Everything better than the current batch is settled, so each round settles at least its best open segment.
+// Every verdict is final, so blocks that reach one on the same segment agree. A block that keeps a segment
+// sees all that it suppresses, and so no open segment conflicts with a kept one.
 template <class Real>
-__global__ void __launch_bounds__(1024)
-    finish_groups(Conflicts<Real> conflicts, int64_t group_count, const int64_t* by_rank, uint8_t* verdicts) {
-  for (int64_t group = blockIdx.x; group < group_count; group += gridDim.x) {
-    const int64_t end = conflicts.group_offsets[group + 1];
-    for (int64_t batch = conflicts.group_offsets[group]; batch < end; batch += blockDim.x) {
-      const int64_t position = batch + threadIdx.x < end ? by_rank[batch + threadIdx.x] : -1;
-      bool open = position >= 0 && verdicts[position] == kOpen;
-      while (__syncthreads_or(open)) {
-        const Verdict verdict = open ? conflicts.judge(position, verdicts) : kOpen;
-        __syncthreads();
-        if (verdict != kOpen) verdicts[position] = verdict, open = false;
+__global__ void __launch_bounds__(kBlock)
+    settle_locally(Timeline<Real> timeline, const int64_t* __restrict__ order) {
+  __shared__ int64_t places[kBlock];
+  __shared__ uint64_t ranks[kBlock];  // the lower the better, with the index to break ties
+  __shared__ Bounds<Real> bounds[kBlock];
+  if (timeline.status->refused) return;
+  const int t = threadIdx.x, first_word = t / kWarp - kSideWords;
+  for (int first = blockIdx.x * kOwn; first < timeline.count; first += gridDim.x * kOwn) {
+    const int position = first - kMargin + t;
+    const bool exists = position >= 0 && position < timeline.count;
+    const int64_t index = exists ? order[position] : 0;
+    const Bounds<Real> own{timeline.segments[2 * index], timeline.segments[2 * index + 1]};
+    const uint64_t rank = uint64_t(timeline.ranks.all[index]) << 32 | index;
+    places[t] = exists ? timeline.places[position] : position < 0 ? INT64_MIN : INT64_MAX;
+    ranks[t] = rank;
+    bounds[t] = own;
+    __syncthreads();
+
+    const Band band = exists ? timeline.band_of(group_of(places[t]), own) : Band{};
+    const int begin = exists ? count_at_most(places, kBlock, band.first - 1) : 0;
+    const int end = exists ? count_at_most(places, kBlock, band.last) : 0;
+    unsigned rivals[kMaskWords];
+    CBR_UNROLL
+    for (int k = 0; k < kMaskWords; ++k) {
+      const int base = (first_word + k) * kWarp, stop = lesser(end, base + kWarp);
+      rivals[k] = 0;
+      for (int other = greater(begin, base); other < stop; ++other) {
+        rivals[k] |= unsigned(ranks[other] < rank && timeline.conflict(bounds[other], own)) << (other - base);
       }
+    }
+    const bool knows_all = begin >= greater(1, first_word * kWarp) &&
+                           end <= lesser(kBlock - 1, (first_word + kMaskWords) * kWarp);
+    const Verdict verdict = judge(rivals, knows_all, exists ? kOpen : kSuppressed);
+
+    const bool answers = exists && t >= kMargin && t < kMargin + kOwn, keeps = answers && verdict == kKept;
+    if (answers) {
+      timeline.bounds[position] = own;
+      timeline.marks[index].position = position;
+      timeline.marks[position].suppressed = false;
+    }
+    if (keeps) timeline.keep(index);
+    if (keeps || (exists && verdict == kSuppressed)) __stcg(timeline.ranks.open + index, kSettled);
+    const int kept = __popc(__ballot_sync(kAllLanes, keeps));
+    if (t % kWarp == 0 && kept > 0) atomicAdd(&timeline.status->kept, Counter(kept));
+  }
+}
+
+struct Identity {
+  int index, position, group;
+};
+
+template <class Real>
+struct Candidate : Identity {
+  Bounds<Real> bounds;
+};
+
+// Marks what a kept segment suppresses. `parts` warps share its band, and take turns outwards from it.
+template <class Real>
+__device__ __forceinline__ void suppress_around(const Timeline<Real>& timeline, const Candidate<Real>& kept,
+                                                int part, int parts) {
+  constexpr int kAhead = 8 / sizeof(Real);  // loads in flight on each side
+  const Band band = timeline.band_of(kept.group, kept.bounds);
+  for (int distance = 1 + part * kWarp * kAhead + threadIdx.x % kWarp;; distance += parts * kWarp * kAhead) {
+    int positions[2 * kAhead];
+    int64_t places[2 * kAhead];
+    Bounds<Real> others[2 * kAhead];
+    CBR_UNROLL
+    for (int k = 0; k < 2 * kAhead; ++k) {
+      positions[k] = kept.position + (k % 2 * 2 - 1) * (distance + k / 2 * kWarp);
+      const int inside = clamp(positions[k], 0, timeline.count - 1);
+      places[k] = timeline.places[inside];
+      others[k] = timeline.bounds[inside];
+    }
+    bool any_in_band = false;
+    CBR_UNROLL
+    for (int k = 0; k < 2 * kAhead; ++k) {
+      const bool in_band = (unsigned(positions[k]) < unsigned(timeline.count)) & band.holds(places[k]);
+      if (in_band && timeline.conflict(kept.bounds, others[k]))
+        __stcg(&timeline.marks[positions[k]].suppressed, 1);
+      any_in_band |= in_band;
+    }
+    if (!any_in_band) return;
+  }
+}
+
+// Each thread brings one open segment, in order of rank. Returns how many are kept.
+template <class Real>
+__device__ __forceinline__ int settle_candidates(const Timeline<Real>& timeline, Identity own, bool open) {
+  __shared__ int open_counts[kWarp];
+  __shared__ Candidate<Real> batch[kWarp];
+  __shared__ unsigned conflicts[kWarp];
+  const int lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
+  for (int total = 0;;) {
+    const Bounds<Real> bounds = timeline.bounds[own.position];
+    open = open && !timeline.marks[own.position].suppressed;
+    const unsigned open_lanes = __ballot_sync(kAllLanes, open);
+    if (lane == 0) open_counts[warp] = __popc(open_lanes);
+    if (!__syncthreads_or(open)) return total;
+
+    // The best 32 form a batch. One sum counts the open segments of all warps, and above that, of earlier
+    // ones.
+    const int counts = warp_sum(open_counts[lane] * (lane < warp ? 0x10001 : 1));
+    const int size = lesser(counts & 0xffff, int{kWarp});
+    const int slot = (counts >> 16) + __popc(open_lanes & ((1u << lane) - 1));
+    if (open && slot < kWarp) batch[slot] = {own, bounds}, open = false;
+    __syncthreads();
+
+    // Warp w finds what the batch's segment w conflicts with, and then every warp goes through the batch.
+    const bool pair = warp < lane && lane < size && batch[warp].group == batch[lane].group;
+    const unsigned row =
+        __ballot_sync(kAllLanes, pair && timeline.conflict(batch[warp].bounds, batch[lane].bounds));
+    if (lane == 0) conflicts[warp] = row;
+    __syncthreads();
+    unsigned kept = 0;
+    for (unsigned left = kAllLanes >> (kWarp - size); left != 0;
+         left &= (left - 1) & ~conflicts[lowest_bit(left)]) {
+      kept |= 1u << lowest_bit(left);
+    }
+
+    const int count = __popc(kept), parts = kWarp / count;
+    const bool is_mine = (kept >> lane & 1) && __popc(kept & ((1u << lane) - 1)) == warp % count;
+    const Candidate<Real> mine = batch[lowest_bit(__ballot_sync(kAllLanes, is_mine))];
+    if (warp < count && lane == 0) timeline.keep(mine.index);
+    if (warp / count < parts) suppress_around(timeline, mine, warp / count, parts);
+    total += count;
+    __syncthreads();
+  }
+}
+
+// A block takes the groups that begin within its slice of the open segments.
+template <class Real>
+__global__ void __launch_bounds__(kBlock)
+    settle_in_order(Timeline<Real> timeline, const int64_t* __restrict__ ranks,
+                    const int64_t* __restrict__ by_rank) {
+  if (timeline.status->refused) return;
+  const auto next_group_from = [&](int slot) {
+    if (slot == 0) return 0;
+    const int64_t end_of_group = ranks[lesser(slot, timeline.count) - 1] | 0xffffffff;
+    return count_at_most(ranks, timeline.count, lesser<int64_t>(end_of_group, kSettled - 1));
+  };
+  for (int slice = blockIdx.x * kBlock; slice < timeline.count && ranks[slice] != kSettled;
+       slice += gridDim.x * kBlock) {
+    const int end = next_group_from(slice + kBlock);
+    for (int first = next_group_from(slice); first < end; first += kBlock) {
+      const int slot = lesser<int>(first + threadIdx.x, end - 1), index = int(by_rank[slot]);
+      const Identity own{index, timeline.marks[index].position, group_of(ranks[slot])};
+      const int kept = settle_candidates(timeline, own, first + int(threadIdx.x) < end);
+      if (threadIdx.x == 0 && kept > 0) atomicAdd(&timeline.status->kept, Counter(kept));
     }
   }
 }
 
 }  // namespace
 
-void nms(const Tensor& segments, const Tensor& ranks, const Tensor& by_rank, const Tensor& groups,
-         const Tensor& group_offsets, const Tensor& longest, const Suppression<double>& rule,
-         const Tensor& verdicts) {
-  const int64_t count = segments.rows, group_count = group_offsets.rows - 1;
-  uint8_t *settled = verdicts.as<uint8_t>(), *spare = settled + count;
+void nms_locally(const Tensor& segments, const Tensor& places, const Tensor& order,
+                 const Suppression<double>& rule, const Tensor& status, const Tensor& ranks,
+                 const Tensor& bounds, const Tensor& marks) {
   with_real_type(segments, [&](auto type) {
     using Real = decltype(type);
-    const Conflicts<Real> conflicts{segments.as<Real>(),         ranks.as<int64_t>(), groups.as<int64_t>(),
-                                    group_offsets.as<int64_t>(), longest.as<Real>(),  rule.cast<Real>()};
-    constexpr int kSmallBlock = 64;  // so that 12,000 segments reach every multiprocessor
-    for (int pair = 0; pair < kRoundPairs; ++pair) {
-      launch(judge_all<Real>, ceil_div(count, kSmallBlock), kSmallBlock, conflicts, count, settled, spare);
-      launch(judge_all<Real>, ceil_div(count, kSmallBlock), kSmallBlock, conflicts, count, spare, settled);
-    }
-    const unsigned threads = count > 1024 * group_count ? 1024 : 128;
-    launch(finish_groups<Real>, group_count, threads, conflicts, group_count, by_rank.as<int64_t>(), settled);
+    const Timeline<Real> timeline(segments, places, rule, status, ranks, bounds, marks);
+    launch(settle_locally<Real>, ceil_div(segments.rows, kOwn), kBlock, timeline, order.as<int64_t>());
+  });
+}
+
+void nms_in_order(const Tensor& segments, const Tensor& places, const Tensor& open_ranks,
+                  const Tensor& by_rank, const Suppression<double>& rule, const Tensor& status,
+                  const Tensor& ranks, const Tensor& bounds, const Tensor& marks) {
+  with_real_type(segments, [&](auto type) {
+    using Real = decltype(type);
+    const Timeline<Real> timeline(segments, places, rule, status, ranks, bounds, marks);
+    launch(settle_in_order<Real>, ceil_div(segments.rows, kBlock), kBlock, timeline, open_ranks.as<int64_t>(),
+           by_rank.as<int64_t>());
   });
 }
 

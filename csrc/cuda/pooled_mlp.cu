@@ -4,7 +4,7 @@ namespace cbr::cuda {
 namespace {
 
 constexpr int kWarpsPerBlock = 4;
-constexpr int kBlocksPerMultiprocessor = 6;  // asking for more would spill registers
+constexpr int kFewOutputs = 8;  // a head this narrow leaves registers for more warps
 
 // Lane r works out the terms of region r, and the warp packs them into one list. Returns its length.
 template <class Real>
@@ -46,10 +46,50 @@ __device__ __forceinline__ Pack<Real, kSize> hidden_pack(const Real* table, cons
   return sums;
 }
 
+// Adds a pack of the hidden layer to each output. Outputs go four at a time, so that their loads go together.
+template <class Real, int kSize, int kOutputs>
+__device__ __forceinline__ void add_to_outputs(const Perceptron<Real>& mlp, const Pack<Real, kSize>& hidden,
+                                               int64_t column, Real (&sums)[kOutputs]) {
+  const int outputs = int(mlp.outputs);
+  const Real* row = mlp.head_weight + column;
+  CBR_UNROLL
+  for (int first = 0; first < kOutputs; first += 4) {
+    if (first >= outputs) break;
+    CBR_UNROLL
+    for (int o = first; o < first + 4; ++o) {
+      const auto weights = load<kSize>(row);
+      if (o + 1 < outputs) row += mlp.hidden;
+      CBR_UNROLL
+      for (int k = 0; k < kSize; ++k) sums[o] += weights.at[k] * hidden.at[k];
+    }
+  }
+}
+
+// Gives lane o the sum over all lanes of sums[o % kCount]. Partners swap halves, so this takes about one
+// shuffle a sum where separate reductions would take five.
+template <int kCount, class Real, int kOutputs>
+__device__ __forceinline__ Real sum_across_lanes(Real (&sums)[kOutputs]) {
+  if constexpr (kCount == 1) {
+    CBR_UNROLL
+    for (int distance = kOutputs; distance < kWarp; distance *= 2)
+      sums[0] += __shfl_xor_sync(kAllLanes, sums[0], distance);
+    return sums[0];
+  } else {
+    constexpr int kHalf = kCount / 2;
+    const bool upper = threadIdx.x & kHalf;
+    CBR_UNROLL
+    for (int o = 0; o < kHalf; ++o) {
+      const Real low = sums[o], high = sums[o + kHalf];
+      sums[o] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kHalf);
+    }
+    return sum_across_lanes<kHalf>(sums);
+  }
+}
+
 // A warp takes a window and strides over the hidden layer. With a head, that layer stays in registers, and
-// lane o accumulates output o.
-template <class Real, int kSize>
-__global__ void __launch_bounds__(kWarp* kWarpsPerBlock, kBlocksPerMultiprocessor)
+// each lane keeps its own part of every output until the end.
+template <class Real, int kSize, int kOutputs>
+__global__ void __launch_bounds__(kWarp* kWarpsPerBlock, 1)
     run_mlp(const Real* __restrict__ table, TableLayout layout, PackedSegments windows, Regions regions,
             Perceptron<Real> mlp, Real* __restrict__ output) {
   __shared__ Term<Real> lists[kWarpsPerBlock][kMaxRegions * kTermsPerRegion];
@@ -58,25 +98,19 @@ __global__ void __launch_bounds__(kWarp* kWarpsPerBlock, kBlocksPerMultiprocesso
     const Segment window = windows[i];
     const int size = list_terms(window, regions, layout, mlp.hidden, lists[threadIdx.y]);
     const Real log_length = mlp.log_length(window);
-    Real result = lane < mlp.outputs ? mlp.head_bias[lane] : 0;
-    for (int64_t first = 0; first < mlp.hidden; first += kWarp * kSize) {
-      const int64_t column = first + lane * kSize;
-      const bool inside = column < mlp.hidden;
-      Pack<Real, kSize> hidden{};
-      if (inside) hidden = hidden_pack<Real, kSize>(table, lists[threadIdx.y], size, mlp, log_length, column);
-      if (inside && !mlp.head_weight) store(output + i * mlp.hidden + column, hidden);
-      for (int o = 0; o < mlp.outputs; ++o) {
-        Real part = 0;
-        if (inside) {
-          const auto weights = load<kSize>(mlp.head_weight + o * mlp.hidden + column);
-          CBR_UNROLL
-          for (int k = 0; k < kSize; ++k) part += weights.at[k] * hidden.at[k];
-        }
-        part = warp_sum(part);
-        if (lane == o) result += part;
+    Real sums[kOutputs] = {};
+    for (int64_t column = lane * kSize; column < mlp.hidden; column += kWarp * kSize) {
+      const auto hidden = hidden_pack<Real, kSize>(table, lists[threadIdx.y], size, mlp, log_length, column);
+      if (mlp.head_weight) {
+        add_to_outputs(mlp, hidden, column, sums);
+      } else {
+        store(output + i * mlp.hidden + column, hidden);
       }
     }
-    if (lane < mlp.outputs) output[i * mlp.outputs + lane] = result;
+    if (mlp.head_weight) {
+      const Real sum = sum_across_lanes<kOutputs>(sums);
+      if (lane < mlp.outputs) output[i * mlp.outputs + lane] = mlp.head_bias[lane] + sum;
+    }
     __syncwarp();  // the list is about to be overwritten
   }
 }
@@ -90,9 +124,12 @@ void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const 
     using Real = decltype(type);
     const Perceptron<Real> mlp(bias, length_weight, head_weight, head_bias);
     const auto run = [&](auto size) {
-      launch(run_mlp<Real, decltype(size)::value>, ceil_div(windows.rows, kWarpsPerBlock),
-             dim3(kWarp, kWarpsPerBlock), table.as<Real>(), TableLayout{rows},
-             PackedSegments(windows, videos, offsets, rows), regions, mlp, output.as<Real>());
+      constexpr int kSize = decltype(size)::value;
+      const auto kernel = mlp.outputs <= kFewOutputs ? run_mlp<Real, kSize, kFewOutputs>
+                                                     : run_mlp<Real, kSize, kMaxFusedOutputs>;
+      launch(kernel, ceil_div(windows.rows, kWarpsPerBlock), dim3(kWarp, kWarpsPerBlock), table.as<Real>(),
+             TableLayout{rows}, PackedSegments(windows, videos, offsets, rows), regions, mlp,
+             output.as<Real>());
     };
     with_pack_size<Real>(mlp.hidden,
                          {table.data, bias.data, length_weight.data, head_weight.data, output.data}, run);

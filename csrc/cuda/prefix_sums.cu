@@ -72,6 +72,14 @@ __global__ void __launch_bounds__(kScanColumns* kScanSlices)
 
 }  // namespace
 
+void finish_table(int64_t rows, const Tensor& offsets, const Tensor& table) {
+  with_real_type(table, [&](auto type) {
+    using Real = decltype(type);
+    launch(sum_across_blocks<Real>, ceil_div(table.columns, kScanColumns), dim3(kScanColumns, kScanSlices),
+           TableLayout{rows}, table.columns, VideoStarts(offsets), table.as<Real>());
+  });
+}
+
 void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& table) {
   const TableLayout layout{features.rows};
   const int64_t width = table.columns;
@@ -82,9 +90,8 @@ void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& ta
       launch(sum_within_blocks<T, kSize>, ceil_div(layout.blocks() * (width / kSize), kSmallBlock),
              kSmallBlock, features.as<T>(), layout, width, VideoStarts(offsets), table.as<Sum<T>>());
     });
-    launch(sum_across_blocks<Sum<T>>, ceil_div(width, kScanColumns), dim3(kScanColumns, kScanSlices), layout,
-           width, VideoStarts(offsets), table.as<Sum<T>>());
   });
+  finish_table(layout.rows, offsets, table);
 }
 
 }  // namespace cbr::cuda

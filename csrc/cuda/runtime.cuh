@@ -30,13 +30,18 @@ void launch(void (*kernel)(Parameters...), int64_t blocks, dim3 threads, Argumen
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
-// For kernels in which threadIdx.y picks an item and threadIdx.x strides over its `width` elements.
+// A block in which threadIdx.y picks an item and threadIdx.x strides over its `width` elements.
 // Narrow rows get few threads each, so that a warp still has work for all its lanes.
-template <class... Parameters, class... Arguments>
-void launch_rows(void (*kernel)(Parameters...), int64_t items, int64_t width, Arguments... arguments) {
+inline dim3 block_for_rows(int64_t width) {
   unsigned lanes = 1;
   while (lanes < kThreads && (lanes < kWarp ? lanes : 4 * lanes) < width) lanes *= 2;
-  launch(kernel, ceil_div(items, kThreads / lanes), dim3(lanes, kThreads / lanes), arguments...);
+  return dim3(lanes, kThreads / lanes);
+}
+
+template <class... Parameters, class... Arguments>
+void launch_rows(void (*kernel)(Parameters...), int64_t items, int64_t width, Arguments... arguments) {
+  const dim3 block = block_for_rows(width);
+  launch(kernel, ceil_div(items, block.y), block, arguments...);
 }
 
 __device__ __forceinline__ int64_t first_item() { return int64_t{blockIdx.x} * blockDim.y + threadIdx.y; }
@@ -71,6 +76,23 @@ void with_pack_size(int64_t width, std::initializer_list<const void*> addresses,
   body(std::integral_constant<int, 1>{});
 }
 
+// For output that the kernel does not read again, which should not push its input out of the cache.
+template <int kSize, class T>
+__device__ __forceinline__ void store_streaming(T* address, const Pack<T, kSize>& values) {
+  constexpr int kBytes = sizeof values;
+  using Narrow = std::conditional_t<kBytes == 2, unsigned short, unsigned>;
+  using Bits = std::conditional_t<kBytes == 16, uint4, std::conditional_t<kBytes == 8, uint2, Narrow>>;
+  __stcs(reinterpret_cast<Bits*>(address), bit_cast<Bits>(values));
+}
+
+template <class To, class From, int kSize>
+__device__ __forceinline__ Pack<To, kSize> convert(const Pack<From, kSize>& values) {
+  Pack<To, kSize> converted;
+  CBR_UNROLL
+  for (int k = 0; k < kSize; ++k) converted.at[k] = To(values.at[k]);
+  return converted;
+}
+
 template <class Real, int kSize>
 __device__ __forceinline__ void add_term(const Real* table, const Term<Real>& term, Pack<Real, kSize>& sums) {
   const auto plus = load<kSize>(table + term.plus), minus = load<kSize>(table + term.minus);
@@ -78,24 +100,46 @@ __device__ __forceinline__ void add_term(const Real* table, const Term<Real>& te
   for (int k = 0; k < kSize; ++k) sums.at[k] += term.weight * (plus.at[k] - minus.at[k]);
 }
 
-// Every lane gets the result, here and in warp_leader.
-template <class Real>
-__device__ __forceinline__ Real warp_sum(Real value) {
+// Fills the rest of a prefix table whose first `rows` rows hold the sums within blocks.
+void finish_table(int64_t rows, const Tensor& offsets, const Tensor& table);
+
+// Every lane gets the result, here and in the next two.
+template <class T, class Combine>
+__device__ __forceinline__ T warp_fold(T value, Combine combine) {
   CBR_UNROLL
   for (int distance = kWarp / 2; distance > 0; distance /= 2)
-    value += __shfl_xor_sync(kAllLanes, value, distance);
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, distance));
   return value;
 }
 
-template <class Real>
-__device__ __forceinline__ Leader<Real> warp_leader(Leader<Real> leader) {
-  CBR_UNROLL
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) {
-    const Leader<Real> other{__shfl_xor_sync(kAllLanes, leader.score, distance),
-                             __shfl_xor_sync(kAllLanes, leader.index, distance)};
-    if (other.beats(leader)) leader = other;
-  }
-  return leader;
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
+  return warp_fold(value, [](T a, T b) { return a + b; });
 }
+
+template <class T>
+__device__ __forceinline__ T warp_max(T value) {
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+  if constexpr (std::is_same_v<T, unsigned>)
+    return __reduce_max_sync(kAllLanes, value);
+  else
+#endif
+    return warp_fold(value, [](T a, T b) { return greater(a, b); });
+}
+
+// How many of the rising keys are at most `key`.
+template <class Count>
+__device__ __forceinline__ Count count_at_most(const int64_t* keys, Count count, int64_t key) {
+  Count low = 0;
+  for (Count high = count; low < high;) {
+    const Count middle = (low + high) / 2;
+    const bool within = keys[middle] <= key;
+    low = within ? middle + 1 : low;
+    high = within ? high : middle;
+  }
+  return low;
+}
+
+__device__ __forceinline__ int lowest_bit(unsigned bits) { return __ffs(int(bits)) - 1; }
 
 }  // namespace cbr::cuda

@@ -1,5 +1,6 @@
 """Builds the core with the CUDA kernels compiled for the host (see tests/native)."""
 
+import ctypes
 import importlib.util
 import os
 import subprocess
@@ -46,3 +47,16 @@ def load_core(sanitizers=None):
     core = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(core)
     return core
+
+
+class Counts(ctypes.Structure):
+    """What the stand-in has run, as tests/native/cuda_on_host/scheduler.h defines it."""
+
+    _fields_ = tuple((name, ctypes.c_uint64) for name in ("launches", "chain", "work", "multiprocessors"))
+
+
+def counts_of(core):
+    """A live view, which may be written to."""
+    find = ctypes.CDLL(core.__file__).cuda_on_host_counts
+    find.restype = ctypes.POINTER(Counts)
+    return find().contents

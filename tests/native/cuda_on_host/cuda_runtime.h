@@ -8,7 +8,7 @@
 
 #define __global__
 #define __device__
-#define __forceinline__ inline
+#define __forceinline__ inline __attribute__((always_inline))
 #define __launch_bounds__(...)
 #define __shared__ static  // sound because one block runs at a time
 
@@ -30,9 +30,8 @@ struct cudaLaunchConfig_t {
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid configuration argument"; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
-// One multiprocessor makes grids small, so that small tests go round the kernels' grid-stride loops.
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
-  *value = 1;
+  *value = int(cuda_on_host::counts.multiprocessors);
   return cudaSuccess;
 }
 
@@ -45,7 +44,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 
 inline int __syncthreads_or(int predicate) { return cuda_on_host::meet_block(predicate != 0); }
 inline void __syncthreads() { cuda_on_host::meet_block(false); }
-inline void __syncwarp() { cuda_on_host::meet_warp(~0u, 0, true); }
+inline void __syncwarp() { cuda_on_host::meet_warp(); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(int(bits)); }
 
@@ -53,7 +52,7 @@ template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
   uint64_t bits = 0;
   std::memcpy(&bits, &value, sizeof value);
-  bits = cuda_on_host::meet_warp(mask, bits, false)[lane & 31];
+  bits = cuda_on_host::shuffle(mask, bits, lane);
   std::memcpy(&value, &bits, sizeof value);
   return value;
 }
@@ -64,10 +63,53 @@ T __shfl_xor_sync(unsigned mask, T value, int distance) {
 }
 
 inline unsigned __ballot_sync(unsigned mask, int predicate) {
-  const auto votes = cuda_on_host::meet_warp(mask, predicate != 0, false);
-  unsigned ballot = 0;
-  for (int lane = 0; lane < 32; ++lane) ballot |= unsigned(votes[lane]) << lane;
-  return ballot;
+  return cuda_on_host::vote(mask, predicate != 0).ballot;
+}
+
+inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
+
+inline unsigned __reduce_max_sync(unsigned mask, unsigned value) {
+  return unsigned(cuda_on_host::vote(mask, value).greatest);
+}
+
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
+
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+template <class T>
+void __stcs(T* address, T value) {
+  *address = value;
+}
+
+// The kernels use these two only where other threads may store the same value meanwhile.
+template <class T>
+void __stcg(T* address, T value) {
+  __atomic_store_n(address, value, __ATOMIC_RELAXED);
+}
+
+template <class T>
+T __ldcg(const T* address) {
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
+}
+
+template <class T>
+T atomicCAS(T* address, T expected, T value) {
+  __atomic_compare_exchange_n(address, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+}
+
+template <class T>
+T atomicMax(T* address, T value) {
+  T old = __ldcg(address);
+  while (old < value && atomicCAS(address, old, value) != old) old = __ldcg(address);
+  return old;
 }
 
 template <class T>

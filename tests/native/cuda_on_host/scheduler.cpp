@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -29,26 +30,38 @@ namespace {
 constexpr unsigned kMaxThreads = 1024;
 constexpr size_t kStackBytes = 128 << 10;
 
+// Threads that wait for each other. Rounds alternate between two slots, since a fast thread may reach the
+// next meeting before a slow one has read the result of this one.
+struct Meeting {
+  struct Slot {
+    std::array<uint64_t, 32> values;
+    Votes votes;
+    uint64_t latest_clock;
+  };
+
+  unsigned arrived = 0, round = 0;
+  Slot slots[2] = {};
+};
+
 struct Fibre {
   ucontext_t context;
+  void* resume_point[5];
+  bool started = false;
+  const Meeting* meeting = nullptr;  // where it waits, until the end of `round`
+  unsigned round = 0;
   const void* stack = nullptr;
   size_t stack_bytes = kStackBytes;
   void* sanitizer_fibre = nullptr;
   bool finished = false;
 };
 
-// Threads that wait for each other. Values alternate between two slots, since a fast thread may reach the
-// next meeting before a slow one has read the result of this one.
-struct Meeting {
-  unsigned arrived = 0, round = 0;
-  std::array<uint64_t, 32> values[2] = {};
-};
-
 Fibre scheduler, fibres[kMaxThreads];
 Meeting block_meeting, warp_meetings[kMaxThreads / 32];
 const std::function<void()>* running_kernel;
 unsigned current, unfinished;
-bool progressed, descending;
+bool descending;
+uint64_t launch_clock;
+uint64_t clock_of_current;  // the steps that had to come before the running thread's next one
 [[maybe_unused]] char block_start, block_end;  // addresses that stand for events
 
 [[noreturn]] void fail(const char* message) {
@@ -56,12 +69,27 @@ bool progressed, descending;
   std::abort();
 }
 
+#if defined(__SANITIZE_ADDRESS__) || defined(CUDA_ON_HOST_TSAN) || !defined(__x86_64__)
 void switch_fibre(Fibre& from, Fibre& to) {
   WITH_ASAN(void* fake_stack; __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes));
   WITH_TSAN(__tsan_switch_to_fiber(to.sanitizer_fibre, __tsan_switch_to_fiber_no_sync));
   swapcontext(&from.context, &to.context);
   WITH_ASAN(__sanitizer_finish_switch_fiber(fake_stack, &to.stack, &to.stack_bytes));
 }
+#else
+__attribute__((noinline)) void resume(Fibre& fibre) {
+  if (fibre.started) __builtin_longjmp(fibre.resume_point, 1);
+  setcontext(&fibre.context);
+}
+
+// Unlike swapcontext, this makes no system call.
+__attribute__((noinline)) void switch_fibre(Fibre& from, Fibre& to) {
+  from.started = true;
+  if (__builtin_setjmp(from.resume_point) == 0) resume(to);
+}
+#endif
+
+void count_step() { ++clock_of_current, ++counts.work; }
 
 void end_round_if_complete(Meeting& meeting, unsigned expected) {
   if (meeting.arrived == 0 || meeting.arrived != expected) return;
@@ -69,18 +97,30 @@ void end_round_if_complete(Meeting& meeting, unsigned expected) {
   ++meeting.round;
 }
 
-const std::array<uint64_t, 32>& wait(Meeting& meeting, unsigned expected,
-                                     [[maybe_unused]] bool orders_memory) {
-  const unsigned round = meeting.round;
-  auto& values = meeting.values[round % 2];
-  WITH_TSAN(if (orders_memory) __tsan_release(&values));
+const Meeting::Slot& wait(Meeting& meeting, unsigned expected, uint64_t value,
+                          [[maybe_unused]] bool orders_memory) {
+  Fibre& fibre = fibres[current];
+  fibre.meeting = &meeting, fibre.round = meeting.round;
+  Meeting::Slot& slot = meeting.slots[meeting.round % 2];
+  if (meeting.arrived == 0) slot.votes = {}, slot.latest_clock = 0;
+  count_step();
+  slot.values[lane()] = value;
+  slot.votes.ballot |= unsigned(value != 0) << lane();
+  slot.votes.greatest = std::max(slot.votes.greatest, value);
+  slot.latest_clock = std::max(slot.latest_clock, clock_of_current);
+  WITH_TSAN(if (orders_memory) __tsan_release(&slot));
   ++meeting.arrived;
   end_round_if_complete(meeting, expected);
-  progressed = true;
-  while (meeting.round == round) switch_fibre(fibres[current], scheduler);
-  progressed = true;
-  WITH_TSAN(if (orders_memory) __tsan_acquire(&values));
-  return values;
+  switch_fibre(fibre, scheduler);
+  WITH_TSAN(if (orders_memory) __tsan_acquire(&slot));
+  fibre.meeting = nullptr;
+  clock_of_current = slot.latest_clock;
+  return slot;
+}
+
+const Meeting::Slot& wait_for_warp(unsigned mask, uint64_t value, bool orders_memory) {
+  if (mask != ~0u) fail("only whole warps are supported");
+  return wait(warp_meetings[current / 32], 32, value, orders_memory);
 }
 
 // A fibre lives for ever, and runs the kernel once for each block.
@@ -88,9 +128,11 @@ void fibre_main() {
   WITH_ASAN(__sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes));
   for (;;) {
     WITH_TSAN(__tsan_acquire(&block_start));
+    clock_of_current = launch_clock;
     (*running_kernel)();
+    counts.chain = std::max(counts.chain, clock_of_current);
     WITH_TSAN(__tsan_release(&block_end));
-    fibres[current].finished = progressed = true;
+    fibres[current].finished = true;
     end_round_if_complete(block_meeting, --unfinished);
     switch_fibre(fibres[current], scheduler);
   }
@@ -107,6 +149,21 @@ void create(Fibre& fibre) {
   WITH_TSAN(fibre.sanitizer_fibre = __tsan_create_fiber(0));
 }
 
+// Runs a warp as far ahead of the others as it can go. False if it could not move.
+bool run_warp(unsigned first, unsigned lanes) {
+  for (bool moved = false;; moved = true) {
+    bool any_ran = false;
+    for (unsigned k = 0; k < lanes; ++k) {
+      current = first + (descending ? lanes - 1 - k : k);
+      Fibre& fibre = fibres[current];
+      if (fibre.finished || (fibre.meeting && fibre.meeting->round == fibre.round)) continue;
+      switch_fibre(scheduler, fibre);
+      any_ran = true;
+    }
+    if (!any_ran) return moved;
+  }
+}
+
 void run_block(unsigned threads) {
   for (unsigned t = 0; t < threads; ++t) {
     if (!fibres[t].stack) create(fibres[t]);
@@ -114,10 +171,11 @@ void run_block(unsigned threads) {
   }
   WITH_TSAN(__tsan_release(&block_start));
   for (unfinished = threads; unfinished > 0;) {
-    progressed = false;
-    for (unsigned t = 0; t < threads; ++t) {
-      current = descending ? threads - 1 - t : t;
-      if (!fibres[current].finished) switch_fibre(scheduler, fibres[current]);
+    const unsigned warps = (threads + 31) / 32;
+    bool progressed = false;
+    for (unsigned w = 0; w < warps; ++w) {
+      const unsigned first = 32 * (descending ? warps - 1 - w : w);
+      progressed |= run_warp(first, std::min(32u, threads - first));
     }
     if (!progressed) fail("deadlock: threads diverged at a barrier or a warp operation");
   }
@@ -142,6 +200,8 @@ bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& ke
   block_size = block;
   running_kernel = &kernel;
   descending = !descending;
+  launch_clock = counts.chain;
+  ++counts.launches;
   for (unsigned b = 0; b < grid.x; ++b) {
     block_index = {descending ? grid.x - 1 - b : b, 0, 0};
     run_block(threads);
@@ -149,17 +209,20 @@ bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& ke
   return true;
 }
 
-bool meet_block(bool flag) {
-  uint64_t& any = block_meeting.values[block_meeting.round % 2][0];
-  any = (block_meeting.arrived > 0 && any) || flag;
-  return wait(block_meeting, unfinished, true)[0];
+bool meet_block(bool flag) { return wait(block_meeting, unfinished, flag, true).votes.ballot != 0; }
+
+void meet_warp() { wait_for_warp(~0u, 0, true); }
+
+uint64_t shuffle(unsigned mask, uint64_t value, int source_lane) {
+  return wait_for_warp(mask, value, false).values[source_lane & 31];
 }
 
-std::array<uint64_t, 32> meet_warp(unsigned mask, uint64_t value, bool orders_memory) {
-  if (mask != ~0u) fail("only whole warps are supported");
-  Meeting& meeting = warp_meetings[current / 32];
-  meeting.values[meeting.round % 2][lane()] = value;
-  return wait(meeting, 32, orders_memory);
-}
+Votes vote(unsigned mask, uint64_t value) { return wait_for_warp(mask, value, false).votes; }
 
 }  // namespace cuda_on_host
+
+// -fsanitize-coverage=trace-pc calls this in every basic block.
+extern "C" void __sanitizer_cov_trace_pc() { cuda_on_host::count_step(); }
+
+// For ctypes.
+extern "C" __attribute__((visibility("default"))) void* cuda_on_host_counts() { return &cuda_on_host::counts; }

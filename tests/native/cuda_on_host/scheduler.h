@@ -24,7 +24,26 @@ bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& ke
 // Waits for the block's other running threads, and returns whether any of them raised its flag.
 bool meet_block(bool flag);
 
-// Waits for all 32 lanes and returns their values. As on a GPU, only __syncwarp orders memory.
-std::array<uint64_t, 32> meet_warp(unsigned mask, uint64_t value, bool orders_memory);
+// These wait for all 32 lanes. As on a GPU, only the first, which is __syncwarp, orders memory.
+void meet_warp();
+uint64_t shuffle(unsigned mask, uint64_t value, int source_lane);
+
+struct Votes {
+  unsigned ballot;
+  uint64_t greatest;
+};
+
+Votes vote(unsigned mask, uint64_t value);
+
+// A step is a warp operation, a barrier, or a basic block of a file that is built with trace-pc. Threads that
+// meet go on from the latest one's step, and a launch starts when the one before has ended. All the blocks of
+// a launch start together. In the order of Counts in tests/support/native_build.py.
+struct Counts {
+  uint64_t launches, chain, work;
+  // One makes grids small, so that small tests go round the kernels' grid-stride loops.
+  uint64_t multiprocessors = 1;
+};
+
+inline Counts counts;
 
 }  // namespace cuda_on_host
