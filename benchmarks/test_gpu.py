@@ -12,6 +12,7 @@ import workloads
 from torch.testing import assert_close
 
 from cbr_fast import ops
+from cbr_fast.ops import crossover
 
 
 def replayed(call, device):
@@ -107,3 +108,47 @@ def test_suppression_against_our_cpu_kernel(race, gpu, op, size):
     on_gpu = partial(getattr(ops, op), segments.to(gpu), scores.to(gpu), 0.5, groups=groups)
     assert_close(on_gpu(), on_cpu(), atol=0, rtol=0, check_device=False)
     race(f"`{op}`, {size}", on_gpu, {"our CPU kernel": on_cpu}, 1)
+
+
+def by_way_of_the_cpu(call, *tensors):
+    results = call(*(tensor.cpu() for tensor in tensors))
+    return [result.to(tensors[0].device) for result in (results if isinstance(results, tuple) else [results])]
+
+
+AGAINST_THE_CPU = {
+    "window_pool": lambda rows, segments, scores: ops.window_pool(rows, segments, 4),
+    "roi_align": lambda rows, segments, scores: ops.roi_align(rows, segments, 4),
+    "segment_max": lambda rows, segments, scores: ops.segment_max(rows, segments),
+    "tiou": lambda segments, scores: ops.tiou(segments, segments[:200]),
+    "match": lambda segments, scores: ops.match(segments, segments[:200]),
+    "nms": lambda segments, scores: ops.nms(segments, scores, 0.5),
+    "soft_nms": ops.soft_nms,
+    "segment_vote": lambda segments, scores: ops.segment_vote(segments[:200], segments, scores, 0.5),
+}
+
+
+@pytest.mark.parametrize("count", [100, 12_000, 100_000])
+@pytest.mark.parametrize("op", AGAINST_THE_CPU)
+def test_no_op_is_slower_than_our_cpu_kernel_and_the_copies(race, gpu, op, count):
+    call, tensors = AGAINST_THE_CPU[op], workloads.segments(count, gpu)
+    if op in ("window_pool", "roi_align", "segment_max"):
+        tensors = workloads.features(count // 3, 64, gpu), *tensors
+    peers = {"our CPU kernel and the copies": partial(by_way_of_the_cpu, call, *tensors)}
+    race(f"`{op}`, {count:,} segments, against a trip to the CPU", partial(call, *tensors), peers, 1)
+
+
+@pytest.mark.parametrize("factor", [0.5, 2], ids=["half", "twice"])
+@pytest.mark.parametrize("op", crossover.CUDA_SIZES)
+def test_the_crossover_chooses_the_quicker_way(race, gpu, monkeypatch, op, factor):
+    """A miss at half the limit says to lower it, and one at twice the limit says to raise it."""
+    count = int(crossover.CUDA_SIZES[op].start * factor)
+    tensors = workloads.segments(count, gpu)
+
+    def forced(sizes):
+        monkeypatch.setitem(crossover.CUDA_SIZES, op, sizes)
+        return AGAINST_THE_CPU[op](*tensors)
+
+    on_cuda, on_cpu = partial(forced, range(count + 1)), partial(forced, range(0))
+    assert_close(on_cuda(), on_cpu(), atol=0, rtol=0)
+    chosen, other = (on_cuda, on_cpu) if factor > 1 else (on_cpu, on_cuda)
+    race(f"`{op}`, {count:,} segments, by the chosen way", chosen, {"the other way": other}, 1)

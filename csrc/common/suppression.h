@@ -20,7 +20,7 @@ template <class Real>
 CBR_SHARED KeyOf<Real> ascending_key(Real value) {
   constexpr KeyOf<Real> kSign = KeyOf<Real>{1} << (8 * sizeof(Real) - 1);
   const auto bits = bit_cast<KeyOf<Real>>(value + Real(0));  // the addition turns -0 into 0
-  return bits & kSign ? ~bits : bits | kSign;
+  return bits ^ (kSign | -KeyOf<Real>(bits >= kSign));       // flips every bit of a negative value
 }
 
 // Which segments and scores NMS and voting refuse.

@@ -36,6 +36,7 @@ struct Timeline {
   Mark* marks;
   int count;
   Suppression<Real> rule;
+  Real least;  // no conflict has a lower tIoU, however it was rounded
   Ranks ranks;
   Status* status;
 
@@ -47,6 +48,7 @@ struct Timeline {
         marks(reinterpret_cast<Mark*>(marks.as<int64_t>())),
         count(int(segments.rows)),
         rule(rule.cast<Real>()),
+        least(rule.threshold > 1e-6 ? Real(lesser(rule.threshold, 1.0)) / kSlack : 0),
         ranks(ranks),
         status(status_in(status)) {}
 
@@ -54,12 +56,16 @@ struct Timeline {
   __device__ __forceinline__ Band band_of(int group, Bounds<Real> own) const {
     if (rule.reaches_disjoint()) return {key_in_group(group, 0), key_in_group(group, ~0u)};
     const Real length = greater(own.end - own.start, Real(0));
-    const Real least = rule.threshold > Real(1e-6) ? lesser(rule.threshold, Real(1)) / kSlack : 0;
     Real before = bit_cast<Real>(KeyOf<Real>(status->longest)) * kSlack;
     if (least > 0) before = lesser(before, length * ((1 - least) / least * kSlack));
     const Real after = length * ((1 - least) * kSlack);
     return {key_in_group(group, start_key(own.start - before, segments)),
             key_in_group(group, start_key(own.start + after, segments))};
+  }
+
+  // True for every conflict and little else, at a fraction of the cost.
+  __device__ __forceinline__ bool may_conflict(Bounds<Real> a, Bounds<Real> b) const {
+    return fmin(a.end, b.end) - fmax(a.start, b.start) >= least * fmax(a.end - a.start, b.end - b.start);
   }
 
   __device__ __forceinline__ bool conflict(Bounds<Real> a, Bounds<Real> b) const {
@@ -74,7 +80,7 @@ struct Timeline {
 // A block answers for kOwn positions, and also looks at kMargin on either side. A thread takes one position,
 // and records its better rivals in the words of its own warp and of kSideWords warps on either side.
 constexpr int kMargin = 256, kOwn = kBlock - 2 * kMargin;
-constexpr int kSideWords = 4, kMaskWords = 2 * kSideWords + 1;
+constexpr int kSideWords = 6, kMaskWords = 2 * kSideWords + 1;
 
 enum Verdict { kOpen, kKept, kSuppressed };
 
@@ -114,6 +120,7 @@ __global__ void __launch_bounds__(kBlock)
   __shared__ uint64_t ranks[kBlock];  // the lower the better, with the index to break ties
   __shared__ Bounds<Real> bounds[kBlock];
   if (timeline.status->refused) return;
+  const bool everywhere = timeline.rule.reaches_disjoint();
   const int t = threadIdx.x, first_word = t / kWarp - kSideWords;
   for (int first = blockIdx.x * kOwn; first < timeline.count; first += gridDim.x * kOwn) {
     const int position = first - kMargin + t;
@@ -133,9 +140,14 @@ __global__ void __launch_bounds__(kBlock)
     CBR_UNROLL
     for (int k = 0; k < kMaskWords; ++k) {
       const int base = (first_word + k) * kWarp, stop = lesser(end, base + kWarp);
-      rivals[k] = 0;
+      unsigned likely = 0;
       for (int other = greater(begin, base); other < stop; ++other) {
-        rivals[k] |= unsigned(ranks[other] < rank && timeline.conflict(bounds[other], own)) << (other - base);
+        const bool near = everywhere | timeline.may_conflict(bounds[other], own);
+        likely |= unsigned((ranks[other] < rank) & near) << (other - base);
+      }
+      for (rivals[k] = 0; likely != 0; likely &= likely - 1) {
+        rivals[k] |= unsigned(timeline.conflict(bounds[base + lowest_bit(likely)], own))
+                     << lowest_bit(likely);
       }
     }
     const bool knows_all = begin >= greater(1, first_word * kWarp) &&
@@ -209,9 +221,9 @@ __device__ __forceinline__ int settle_candidates(const Timeline<Real>& timeline,
 
     // The best 32 form a batch. One sum counts the open segments of all warps, and above that, of earlier
     // ones.
-    const int counts = warp_sum(open_counts[lane] * (lane < warp ? 0x10001 : 1));
+    const int counts = int(warp_sum(open_counts[lane] * (lane < warp ? 0x10001u : 1u)));
     const int size = lesser(counts & 0xffff, int{kWarp});
-    const int slot = (counts >> 16) + __popc(open_lanes & ((1u << lane) - 1));
+    const int slot = (counts >> 16) + count_below(open_lanes, lane);
     if (open && slot < kWarp) batch[slot] = {own, bounds}, open = false;
     __syncthreads();
 
@@ -228,7 +240,7 @@ __device__ __forceinline__ int settle_candidates(const Timeline<Real>& timeline,
     }
 
     const int count = __popc(kept), parts = kWarp / count;
-    const bool is_mine = (kept >> lane & 1) && __popc(kept & ((1u << lane) - 1)) == warp % count;
+    const bool is_mine = (kept >> lane & 1) && count_below(kept, lane) == warp % count;
     const Candidate<Real> mine = batch[lowest_bit(__ballot_sync(kAllLanes, is_mine))];
     if (warp < count && lane == 0) timeline.keep(mine.index);
     if (warp / count < parts) suppress_around(timeline, mine, warp / count, parts);

@@ -22,7 +22,7 @@ __device__ __forceinline__ int list_terms(const Segment& window, const Regions& 
   for (int slot = 0; slot < kTermsPerRegion; ++slot) {
     const bool used = terms[slot].weight != 0;
     const unsigned users = __ballot_sync(kAllLanes, used);
-    if (used) list[size + __popc(users & ((1u << lane) - 1))] = terms[slot];
+    if (used) list[size + count_below(users, lane)] = terms[slot];
     size += __popc(users);
   }
   __syncwarp();

@@ -119,13 +119,14 @@ __device__ __forceinline__ T warp_sum(T value) {
 
 template <class T>
 __device__ __forceinline__ T warp_max(T value) {
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
-  if constexpr (std::is_same_v<T, unsigned>)
-    return __reduce_max_sync(kAllLanes, value);
-  else
-#endif
-    return warp_fold(value, [](T a, T b) { return greater(a, b); });
+  return warp_fold(value, [](T a, T b) { return greater(a, b); });
 }
+
+// Since Ampere, these take one instruction.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+__device__ __forceinline__ unsigned warp_sum(unsigned value) { return __reduce_add_sync(kAllLanes, value); }
+__device__ __forceinline__ unsigned warp_max(unsigned value) { return __reduce_max_sync(kAllLanes, value); }
+#endif
 
 // How many of the rising keys are at most `key`.
 template <class Count>
@@ -140,6 +141,9 @@ __device__ __forceinline__ Count count_at_most(const int64_t* keys, Count count,
   return low;
 }
 
+__device__ __forceinline__ int count_below(unsigned bits, int lane) {
+  return __popc(bits & ((1u << lane) - 1));
+}
 __device__ __forceinline__ int lowest_bit(unsigned bits) { return __ffs(int(bits)) - 1; }
 
 }  // namespace cbr::cuda

@@ -25,20 +25,25 @@ constexpr int kTile = kWarp * kDepth<Real>;
 template <class Real>
 constexpr int kMostWarps = sizeof(Real) == 8 ? 16 : 24;
 
+// The best open segment of some set.
 template <class Real>
 struct Best {
-  Leader<Real, int> leader{Suppression<Real>::gone(), INT32_MAX};
+  Leader<KeyOf<Real>, int> leader{
+      0, INT32_MAX};  // of the scores' keys, which a warp compares in one instruction
   int position = 0;
+
+  __device__ __forceinline__ bool exists() const {
+    return leader.score > ascending_key(Suppression<Real>::gone());
+  }
 
   __device__ __forceinline__ void meet(const Best& other) {
     if (other.leader.beats(leader)) *this = other;
   }
 
   __device__ __forceinline__ Best of_warp() const {
-    const KeyOf<Real> key = ascending_key(leader.score), top = warp_max(key);
-    const int index = int(~warp_max(key == top ? ~unsigned(leader.index) : 0u));
-    const int lane = lowest_bit(__ballot_sync(kAllLanes, (key == top) & (leader.index == index)));
-    return {{__shfl_sync(kAllLanes, leader.score, lane), index}, __shfl_sync(kAllLanes, position, lane)};
+    const KeyOf<Real> top = warp_max(leader.score);
+    const int index = int(~warp_max(~unsigned(leader.index) * (leader.score == top)));
+    return {{top, index}, int(warp_max(unsigned(position) * (leader.index == index)))};
   }
 };
 
@@ -58,7 +63,7 @@ struct Extent {
   }
 };
 
-// A node of a tournament: the best open segment of some set, and the set's extent. An offer is a set of one.
+// A node of a tournament, which stands for a tile or a rack.
 template <class Real>
 struct Node {
   Best<Real> best;
@@ -119,7 +124,7 @@ struct Share {
       const int position = first + k * kWarp;
       if (position >= size) break;
       visit(own[k], position);
-      best.meet({{own[k].score, own[k].index}, position});
+      best.meet({{ascending_key(own[k].score), own[k].index}, position});
     }
     return best.of_warp();
   }
@@ -141,18 +146,19 @@ struct Share {
     return warp_max(longest);
   }
 
-  __device__ __forceinline__ void decay_around(const Node<Real>& pick, const Suppression<Real>& rule) {
-    const Real start = pick.extent.start, end = pick.extent.end;
+  __device__ __forceinline__ void decay_around(Extent<Real> pick, int pick_position,
+                                               const Suppression<Real>& rule) {
+    const Real start = pick.start, end = pick.end;
+    const bool everywhere = kDecay == Decay::kHard && rule.reaches_disjoint();
     const auto lanes_near = [&](const Node<Real>& node) {
-      const bool near = rule.reaches_disjoint() | node.extent.touches(pick.extent, 0) |
-                        (node.best.position == pick.best.position);
-      return __ballot_sync(kAllLanes, near & (node.best.leader.score > rule.gone()));
+      const bool near = everywhere | node.extent.touches(pick, 0) | (node.best.position == pick_position);
+      return __ballot_sync(kAllLanes, near & node.best.exists());
     };
     const auto decay = [&](Entry<Real>& entry, int position) {
       const Real overlap = tiou(start, end, entry.start, entry.end, rule.padding);
       const Real score =
           rule.decayed(entry.score, rule.template weight<kDecay>(overlap), overlap, end - start);
-      entry_at(position).score = entry.score = position == pick.best.position ? rule.gone() : score;
+      entry_at(position).score = entry.score = position == pick_position ? rule.gone() : score;
     };
     for (unsigned racks = lanes_near(rack); racks != 0; racks &= racks - 1) {
       const int first = first_tile + lowest_bit(racks) * rack_tiles,
@@ -175,11 +181,6 @@ struct Share {
       if (lowest_bit(racks) == int(threadIdx.x)) rack.best = best;
     }
   }
-
-  __device__ __forceinline__ Node<Real> offer() const {
-    const Best<Real> best = rack.best.of_warp();
-    return {best, {entry_at(best.position).start, entry_at(best.position).end}};
-  }
 };
 
 template <class Real>
@@ -190,75 +191,76 @@ struct Goal {
   Real* merits;
 };
 
-// What the warps of a block tell each other. Shared memory cannot have constructors, hence the union.
+// What a warp tells the others about its share.
 template <class Real>
-union Board {
-  struct {
-    Node<Real> offers[kWarp];
-    Extent<Real> extents[kWarp];
-    Real longest[kWarp];
-    bool picked[kWarp];
-  } posts;
-
-  __device__ Board() {}
+struct Post {
+  Entry<Real> offer;  // its best open segment
+  int position;
+  Real start, end, longest;
+  bool picks;
 };
 
-// Returns how many were picked. threadIdx.y is the warp, and lane w also reads what warp w has posted.
+// Returns how many were picked. threadIdx.y is the warp, and lane w reads the post of warp w.
 template <class Real, Decay kDecay>
 __device__ __forceinline__ int pick_all(Share<Real, kDecay> share, const Goal<Real>& goal) {
-  __shared__ Board<Real> board;
-  auto& [offers, extents, longest, picked] = board.posts;
+  __shared__ Post<Real> posts[kMostWarps<Real>];
   const int lane = threadIdx.x, warp = threadIdx.y;
-  const bool has_warp = lane < int(blockDim.y);
-  const int other = has_warp ? lane : warp;
+  const bool has_warp = lane < int(blockDim.y), may_stop_early = goal.limit < share.size;
+  Post<Real>& own = posts[warp];
+  const Post<Real>& other = posts[has_warp ? lane : warp];
+  const Suppression<Real>& rule = goal.rule;
 
-  const Real own_longest = share.build();
-  const Extent<Real> own_extent = share.rack.extent.of_warp();
-  if (lane == 0) extents[warp] = own_extent, longest[warp] = own_longest;
+  const Real longest = share.build();
+  const Extent<Real> extent = share.rack.extent.of_warp();
+  if (lane == 0) own.start = extent.start, own.end = extent.end, own.longest = longest;
   __syncthreads();
   // Two picks must keep their order if one segment can overlap both. Hard decay does not round.
-  const Real reach = goal.rule.reaches_disjoint() ? INFINITY : 0;
-  const Real margin = kDecay == Decay::kHard ? reach : warp_max(longest[other]) * kSlack;
+  const Real reach = kDecay == Decay::kHard && rule.reaches_disjoint() ? INFINITY : 0;
+  const Real margin = kDecay == Decay::kHard ? reach : warp_max(other.longest) * kSlack;
 
-  // Once `limit` are picked, nothing under the worst of those can be among the best `limit`.
-  Real worst_pick = INFINITY;
+  Real worst_pick = INFINITY, least = goal.limit > 0 ? rule.min_score : INFINITY;
   bool changed = true;
   for (int count = 0;;) {
     if (changed) {
-      const Node<Real> offer = share.offer();
-      if (lane == 0) offers[warp] = offer;
+      const Best<Real> best = share.rack.best.of_warp();
+      if (lane == best.position % kWarp) {
+        own.offer = best.exists() ? share.entry_at(best.position) : Entry<Real>{0, 0, rule.gone(), INT32_MAX};
+        own.position = best.position;
+      }
     }
     __syncthreads();
-    const Node<Real> own = offers[warp], theirs = offers[other];
-    const bool must_wait =
-        theirs.best.leader.beats(own.best.leader) & extents[other].touches(own.extent, margin);
-    const Real least = count < goal.limit ? goal.rule.min_score : greater(worst_pick, goal.rule.min_score);
-    const Leader<Real, int> leader = own.best.leader;
-    const bool picks = !__any_sync(kAllLanes, must_wait) && leader.score >= least;
+    const Entry<Real> ours = own.offer, theirs = other.offer;
+    const Extent<Real> their_bounds{theirs.start, theirs.end};
+    const int their_position = other.position;
+    const bool is_beaten = Leader<Real, int>{theirs.score, theirs.index}.beats({ours.score, ours.index});
+    const bool is_near = Extent<Real>{other.start, other.end}.touches({ours.start, ours.end}, margin);
+    const bool concerns_us = (lane == warp) | their_bounds.touches({own.start, own.end}, reach);
+    const bool picks = !__any_sync(kAllLanes, is_beaten & is_near) & (ours.score >= least);
     if (lane == 0) {
-      picked[warp] = picks;
-      if (picks) goal.merits[leader.index] = leader.score;
+      own.picks = picks;
+      if (picks) goal.merits[ours.index] = ours.score;
     }
     __syncthreads();
 
-    const bool they_picked = has_warp & picked[other];
-    const unsigned pickers = __ballot_sync(kAllLanes, they_picked);
-    if (pickers == 0) {
+    const bool they_pick = has_warp & other.picks;
+    const int picked = __popc(__ballot_sync(kAllLanes, they_pick));
+    if (picked == 0) {
       if (count > 0 || !goal.keep_first) return count;
-      const Leader<Real, int> first = theirs.best.of_warp().leader;
-      if (lane == 0 && warp == 0) goal.merits[first.index] = first.score;
+      const int first = Best<Real>{{ascending_key(theirs.score), theirs.index}}.of_warp().leader.index;
+      if (warp == 0 && has_warp && theirs.index == first) goal.merits[first] = theirs.score;
       return 1;
     }
-    if (count < goal.limit && goal.limit < share.size) {
-      worst_pick = lesser(worst_pick, -warp_max(they_picked ? -theirs.best.leader.score : -Real(INFINITY)));
+    // Once `limit` are picked, nothing under the worst of those can be among the best `limit`.
+    if (may_stop_early & (count < goal.limit)) {
+      worst_pick = lesser(worst_pick, -warp_max(they_pick ? -theirs.score : -Real(INFINITY)));
+      if (count + picked >= goal.limit) least = worst_pick;
     }
-    count += __popc(pickers);
-    const bool concerns_us = (lane == warp) | extents[warp].touches(theirs.extent, reach);
-    unsigned near = __ballot_sync(kAllLanes, they_picked & concerns_us);
+    count += picked;
+    unsigned near = __ballot_sync(kAllLanes, they_pick & concerns_us);
     for (changed = near != 0; near != 0; near &= near - 1) {
       const auto from_picker = [&](auto value) { return __shfl_sync(kAllLanes, value, lowest_bit(near)); };
-      const Extent<Real> bounds{from_picker(theirs.extent.start), from_picker(theirs.extent.end)};
-      share.decay_around({{{}, from_picker(theirs.best.position)}, bounds}, goal.rule);
+      const Extent<Real> bounds{from_picker(their_bounds.start), from_picker(their_bounds.end)};
+      share.decay_around(bounds, from_picker(their_position), rule);
     }
   }
 }

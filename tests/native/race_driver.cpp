@@ -6,7 +6,7 @@
 #include <numeric>
 #include <vector>
 
-#include "cuda/runtime.cuh"
+#include "cuda/grouping.cuh"
 
 namespace {
 
@@ -28,16 +28,21 @@ Tensor filled(int64_t rows, int64_t columns, T value = 0) {
 }
 
 // A chain of overlapping segments in order of their starts, which takes NMS through all its phases.
-Tensor chain() {
+Tensor chain(int count = kSegments) {
   std::vector<float> bounds;
-  for (int i = 0; i < kSegments; ++i) bounds.insert(bounds.end(), {0.4f * i, 0.4f * i + 1.5f + i % 3 * 20});
+  for (int i = 0; i < count; ++i) bounds.insert(bounds.end(), {0.4f * i, 0.4f * i + 1.5f + i % 3 * 20});
   return tensor(bounds, 2);
 }
 
-Tensor counting() {
-  std::vector<int64_t> values(kSegments);
-  std::iota(values.begin(), values.end(), 0);
-  return tensor(values);
+Tensor integers(int64_t rows, int64_t columns = 1) { return filled<int64_t>(rows, columns); }
+
+// What torch's stable sort gives: the keys in order, and their indices.
+std::pair<Tensor, Tensor> sorted(const int64_t* keys, int64_t count) {
+  std::vector<int64_t> order(count), values(keys, keys + count);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
+  std::sort(values.begin(), values.end());
+  return {tensor(values), tensor(order)};
 }
 
 void run_pooling() {
@@ -49,8 +54,12 @@ void run_pooling() {
   cuda::prefix_sums(features, offsets, table);
   cuda::region_pool(table, kRows, segments, regions, videos, offsets, pooled);
 
-  cuda::region_pool_backward(pooled, segments, regions, videos, offsets, filled<double>(table_rows, kWidth),
-                             filled(kRows, kWidth));
+  const int64_t changes = 2 * kSegments * kChangesPerRegion;
+  const Tensor changed_rows = integers(changes), weights = filled(changes, 1);
+  cuda::list_changes(segments, regions, videos, offsets, kRows, changed_rows, weights);
+  const auto [rows_in_order, order] = sorted(changed_rows.as<int64_t>(), changes);
+  cuda::spread_changes(pooled, rows_in_order, order, weights, offsets, integers(kRows + 1),
+                       filled(table_rows, 2 * kWidth), filled(kRows, kWidth));
 
   const Tensor bias = filled(kWidth / 2, 1);
   Tensor twice = filled(2 * kSegments, 2, 1.f);  // more windows than warps, so that each reuses its list
@@ -63,17 +72,32 @@ void run_pooling() {
                     filled<int64_t>(kSegments, kWidth));
 }
 
-void run_matching_and_suppression() {
-  const Tensor segments = chain(), scores = filled(kSegments, 1, 0.5f),
-               bounds = tensor<int64_t>({0, kSegments});
+void run_matching() {
+  const Tensor segments = chain();
   cuda::pairwise_tiou(segments, segments, filled(kSegments, kSegments));
-  cuda::match(segments, segments, {}, {}, filled(kSegments, 1), filled<int64_t>(kSegments, 1));
-  cuda::segment_vote(segments, segments, scores, 0.5, true, filled(kSegments, 2));
-  cuda::nms(segments, counting(), counting(), filled<int64_t>(kSegments, 1), bounds, filled(1, 1, 50.f),
-            {Decay::kHard, 0.05, 0, false, 0, 1, 0}, filled<uint8_t>(2, kSegments));
-  cuda::soft_nms(segments, scores, counting(), tensor<int64_t>({0, 30, kSegments}),
-                 {Decay::kGaussian, 0, 0, false, 0, 0.5, 0.001}, 20, false, filled(kSegments, 2),
-                 filled<int64_t>(kSegments, 2), filled(kSegments, 1));
+  cuda::match(segments, segments, {}, {}, filled(kSegments, 1), integers(kSegments));
+  cuda::segment_vote(segments, segments, filled(kSegments, 1, 0.5f), 0.5, true, filled(kSegments, 2));
+}
+
+// One group takes several warps and several stretches, and the others are small.
+void run_suppression() {
+  constexpr int kCount = 1200, kInSmallGroups = 100;
+  const Tensor segments = chain(kCount), scores = filled(kCount, 1, 0.5f), groups = integers(kCount);
+  for (int i = 0; i < kInSmallGroups; ++i) groups.as<int64_t>()[i] = 1 + i;
+  const Tensor status = integers(sizeof(cuda::Status) / 8 + 2 * kCount), unsorted = integers(kCount);
+  const Tensor ranks = integers(3, kCount), bounds = filled(kCount, 2), marks = integers(kCount);
+  cuda::survey(segments, scores, groups, {}, {}, status, unsorted, {}, ranks);
+  const auto [places, order] = sorted(unsorted.as<int64_t>(), kCount);
+
+  const Suppression<double> hard{Decay::kHard, 0.05, 0, false, 0, 1, 0};
+  cuda::nms_locally(segments, places, order, hard, status, ranks, bounds, marks);
+  const auto [open_ranks, by_rank] = sorted(cuda::Ranks(ranks).open, kCount);
+  cuda::nms_in_order(segments, places, open_ranks, by_rank, hard, status, ranks, bounds, marks);
+
+  const Tensor merits = filled(kCount, 1);
+  cuda::soft_nms(segments, scores, places, order, {Decay::kGaussian, 0, 0, false, 0, 0.5, 0.001}, 20, false,
+                 status, filled(kCount, 8), merits);
+  cuda::cap_each_video(integers(kCount), order, order, 5, status, merits);
 }
 
 void run_detector_steps() {
@@ -100,7 +124,8 @@ int main(int argument_count, char**) {
     cuda::launch(read_without_barrier, 1, 64, filled(64, 1).as<float>());
   } else {
     run_pooling();
-    run_matching_and_suppression();
+    run_matching();
+    run_suppression();
     run_detector_steps();
   }
   std::puts("finished");

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import pytest
 import references
@@ -7,6 +8,7 @@ from references import generator, on, random_segments
 from torch.testing import assert_close
 
 from cbr_fast import ops
+from cbr_fast.ops import _native
 
 NAN, INF = math.nan, math.inf
 
@@ -73,6 +75,48 @@ def test_groups_larger_than_a_block_of_threads(device):
     assert (
         ops.soft_nms(*given, max_keep=25)[0].tolist() == references.soft_nms(segments, scores, max_keep=25)[0]
     )
+
+
+def on_the_cpu(call, *arguments, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_native, "uses_cuda_kernels", lambda device: False)
+        return call(*arguments, **options)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_large_groups_give_the_bits_of_the_cpu(device, seed):
+    """Several blocks share a group in NMS, and several warps in soft-NMS."""
+    random, count = generator(seed), [700, 1500][seed % 2]
+    dtype = torch.float64 if seed % 3 == 0 else torch.float32
+    segments = random_segments(count, [40, 400, 4000][seed // 2 % 3], 30, seed, [None, 1][seed // 8], dtype)
+    segments += 1.7e9 * (seed == 6)  # a clock's time, which float32 cannot hold
+    if seed % 5 == 1:
+        segments[count // 2] = torch.tensor([-5, 5000])
+    scores = torch.rand(count, generator=random, dtype=dtype).mul([1e6, 20][seed // 4 % 2]).round()
+    options = [
+        {},
+        {"max_keep": 50},
+        {"groups": (torch.rand(count, generator=random) ** 8 * 5).long()},
+        {"videos": (torch.rand(count, generator=random) < 0.1).long(), "max_keep_per_video": 60},
+        {"dialect": ops.Dialect(True, 1e-6, keep_first=True)},
+    ][seed % 5]
+    threshold, method = [0.5, 0.0, 0.9, 0.2][seed % 4], ["gaussian", "linear", "hard"][seed % 7 % 3]
+    hard = partial(ops.nms, threshold=threshold)
+    soft = partial(ops.soft_nms, min_score=scores.max().item() / 5, method=method, threshold=threshold / 2)
+    for call in (hard, soft):
+        found = call(segments.to(device), scores.to(device), **on(device, options))
+        assert_close(found, on_the_cpu(call, segments, scores, **options), atol=0, rtol=0, check_device=False)
+
+
+def test_the_gaussian_decay_is_within_a_rounding_of_exp(device):
+    overlaps = torch.rand(500, generator=generator(0))
+    segments = torch.stack([torch.zeros(1000), torch.cat([torch.ones(500), overlaps])], dim=1)
+    scores, groups = torch.ones(1000), torch.arange(1000) % 500
+    squares = ops.tiou(segments[:1].to(device), segments[500:].to(device))[0].cpu().square()
+    for sigma in (2.0, 2**-3, 2**-7):
+        kept, decayed = ops.soft_nms(segments.to(device), scores.to(device), sigma, 0, groups.to(device))
+        weights = decayed[kept.argsort()][500:].cpu().double()
+        assert_close(weights, (-squares.double() / sigma).exp(), rtol=1.1 * 2**-24, atol=2**-149)
 
 
 @pytest.mark.parametrize("soft", [False, True])

@@ -10,4 +10,4 @@ collect_ignore_glob = [] if "pretend_gpu" in sys.modules else ["test_*.py"]
 @pytest.fixture
 def cuda_kernels(host_core, monkeypatch):
     """The CUDA kernels' own source runs, on the host, which is slow."""
-    monkeypatch.setattr(sys.modules["pretend_gpu"].machine, "kernels", host_core.cuda)
+    monkeypatch.setattr(sys.modules["pretend_gpu"].machine, "core", host_core)

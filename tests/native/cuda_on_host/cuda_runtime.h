@@ -68,6 +68,10 @@ inline unsigned __ballot_sync(unsigned mask, int predicate) {
 
 inline int __any_sync(unsigned mask, int predicate) { return __ballot_sync(mask, predicate) != 0; }
 
+inline unsigned __reduce_add_sync(unsigned mask, unsigned value) {
+  return unsigned(cuda_on_host::vote(mask, value).sum);
+}
+
 inline unsigned __reduce_max_sync(unsigned mask, unsigned value) {
   return unsigned(cuda_on_host::vote(mask, value).greatest);
 }

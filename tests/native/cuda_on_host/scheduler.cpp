@@ -107,6 +107,7 @@ const Meeting::Slot& wait(Meeting& meeting, unsigned expected, uint64_t value,
   slot.values[lane()] = value;
   slot.votes.ballot |= unsigned(value != 0) << lane();
   slot.votes.greatest = std::max(slot.votes.greatest, value);
+  slot.votes.sum += value;
   slot.latest_clock = std::max(slot.latest_clock, clock_of_current);
   WITH_TSAN(if (orders_memory) __tsan_release(&slot));
   ++meeting.arrived;
@@ -225,4 +226,6 @@ Votes vote(unsigned mask, uint64_t value) { return wait_for_warp(mask, value, fa
 extern "C" void __sanitizer_cov_trace_pc() { cuda_on_host::count_step(); }
 
 // For ctypes.
-extern "C" __attribute__((visibility("default"))) void* cuda_on_host_counts() { return &cuda_on_host::counts; }
+extern "C" __attribute__((visibility("default"))) void* cuda_on_host_counts() {
+  return &cuda_on_host::counts;
+}

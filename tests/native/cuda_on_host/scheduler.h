@@ -30,7 +30,7 @@ uint64_t shuffle(unsigned mask, uint64_t value, int source_lane);
 
 struct Votes {
   unsigned ballot;
-  uint64_t greatest;
+  uint64_t greatest, sum;
 };
 
 Votes vote(unsigned mask, uint64_t value);

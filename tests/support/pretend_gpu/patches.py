@@ -1,10 +1,12 @@
 """Makes torch and cbr-fast believe in the pretend GPU."""
 
+import ctypes
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from native_build import counts_of
 from torch.utils._python_dispatch import _disable_current_modes
 
 from cbr_fast import _C
@@ -12,25 +14,48 @@ from cbr_fast.ops import _native
 from pretend_gpu.ledger import Stream, on_stream, record
 from pretend_gpu.tensor import CUDA, SPARE, Interception, is_gpu
 
-_LAUNCHES_OF_A_CALL = {"prefix_sums": 2, "region_pool_backward": 4, "nms": 9}
+_LAUNCHES_OF_A_CALL = {"prefix_sums": 2, "spread_changes": 4}
+
+
+class CpuKernels:
+    """The CPU kernels in place of the CUDA ones. Large NMS calls have other steps, and need the real ones."""
+
+    def __getattr__(self, name):
+        return getattr(_C.cpu, name)
+
+    def list_changes(self, windows, regions, videos, offsets, *_):
+        self.pooled = windows, regions, videos, offsets
+
+    def spread_changes(self, gradient, *rest):
+        _C.cpu.region_pool_backward(gradient, *self.pooled, rest[-1])
+
+    def survey(self, segments, scores, groups, videos, allowed, status, *_):
+        refused = segments[2] - _C.cpu.first_bad_row(segments, scores, allowed)
+        ctypes.c_int64.from_address(status[0]).value = refused
 
 
 @dataclass
 class Machine:
     """What a test may change."""
 
-    kernels: Any = _C.cpu  # the two kinds of NMS have other arguments on CUDA, and so need the real ones
+    core: Any = None  # a build with the CUDA kernels on the host
     free_bytes: int = 80 << 30
 
 
-machine = Machine()
+machine, _cpu_kernels = Machine(), CpuKernels()
 
 
 def _call_cuda(name, device, arguments):
-    for _ in range(_LAUNCHES_OF_A_CALL.get(name, 1)):
-        record("launch", f"cbr {name}")
     with _disable_current_modes():
-        return getattr(machine.kernels, name)(*arguments)
+        if machine.core is None:
+            result, launches = getattr(_cpu_kernels, name)(*arguments), _LAUNCHES_OF_A_CALL.get(name, 1)
+        else:
+            counts = counts_of(machine.core)
+            counts.launches = 0
+            result, launches = getattr(machine.core.cuda, name)(*arguments), counts.launches
+    for _ in range(launches):
+        record("launch", f"cbr {name}")
+    return result
 
 
 def _tensor(data, *, device=None, requires_grad=False, make=torch.tensor, **options):
