@@ -66,6 +66,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-fopenmp-simd;-fno-trapping
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-loop-unroll-and-jam>)
 pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/grouping.cpp
                     csrc/cpu/values.cpp ${cpu_sources})
+target_sources(_C PRIVATE csrc/cpu/convolve.cpp csrc/cpu/linear.cpp)
 
 if(CBR_CUDA)
   string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES}")

@@ -39,6 +39,9 @@ PYBIND11_MODULE(_C, module) {
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
   cbr::bind_evaluation(module);
   CBR_BIND_KERNELS(cpu);
+  CBR_BIND(cpu, linear);
+  CBR_BIND(cpu, convolve);
+  CBR_BIND(cpu, convolve_backward);
   CBR_BIND(cpu, values_are_good);
 
 #ifdef CBR_CUDA_BUILD

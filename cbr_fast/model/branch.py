@@ -13,6 +13,7 @@ from cbr_fast.model.scoring import BACKGROUND
 from cbr_fast.model.settings import Architecture, Decoding, Recipe
 from cbr_fast.model.stage import Stage
 from cbr_fast.model.stem import Stem
+from cbr_fast.ops.linear import Linear
 from cbr_fast.ops.sliding_windows import Windows
 
 _MOST_AMBIGUOUS = 0.3  # a background window with more of this teaches nothing
@@ -27,7 +28,7 @@ class Branch(nn.Module):
         self.proposes, self.class_count = class_count is None, class_count or 1
         self.stem = Stem(width, architecture)
         self.stage = Stage(self.stem.width, self.class_count, architecture)
-        self.unit_head = nn.Linear(self.stem.width, self.class_count) if architecture.unit_scores else None
+        self.unit_head = Linear(self.stem.width, self.class_count) if architecture.unit_scores else None
         if self.unit_head is not None:
             nn.init.constant_(self.unit_head.bias, -2)
 

@@ -9,6 +9,7 @@ from cbr_fast import ops
 from cbr_fast.model.offsets import offset_coding
 from cbr_fast.model.scoring import SCORINGS
 from cbr_fast.model.settings import Architecture
+from cbr_fast.ops.linear import Linear, linear, needs_gradient
 
 
 class Stage(nn.Module):
@@ -24,13 +25,13 @@ class Stage(nn.Module):
         self.weight = nn.Parameter(torch.empty(len(self.regions), hidden, width).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(hidden))
         self.length_weight = nn.Parameter(torch.zeros(hidden)) if architecture.log_length else None
-        self.head = nn.Linear(hidden, self.scoring.logit_count + 2 * self.scoring.offset_pairs)
+        self.head = Linear(hidden, self.scoring.logit_count + 2 * self.scoring.offset_pairs)
         if self.scoring.initial_bias is not None:
             nn.init.constant_(self.head.bias[: self.scoring.logit_count], self.scoring.initial_bias)
 
     def forward(self, pooled: Tensor, lengths: Tensor, dropout: float = 0.0) -> Tensor:
         """The literal form, on each window's pooled regions (N, R * D) and its length (N, 1)."""
-        hidden = nn.functional.linear(pooled, self.weight.transpose(0, 1).flatten(1), self.bias)
+        hidden = linear(pooled, self.weight.transpose(0, 1).flatten(1), self.bias)
         if self.length_weight is not None:
             hidden = hidden + lengths.clamp(min=1).log().to(hidden.dtype) * self.length_weight
         outputs = self.head(nn.functional.dropout(hidden.relu(), dropout))
@@ -40,8 +41,7 @@ class Stage(nn.Module):
         """Maps one window for each of ``videos`` to its outputs; cheapest if called ``passes`` times."""
         # Projecting a unit costs what the first layer costs for a window, so the fewer of the two go through.
         # Only the literal form has a gradient.
-        needs_gradient = torch.is_grad_enabled() and (units.requires_grad or self.weight.requires_grad)
-        if needs_gradient or passes * len(videos) < len(units):
+        if needs_gradient(units, self.weight) or passes * len(videos) < len(units):
             table = ops.prefix_sums(units, starts)
             return lambda bounds: self(
                 ops.region_pool(table, bounds, self.regions, videos=videos), lengths=bounds.diff()

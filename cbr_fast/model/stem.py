@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from cbr_fast import ops
 from cbr_fast.model.packing import Packing
 from cbr_fast.model.settings import Architecture
+from cbr_fast.ops.convolve import convolve, tap_shifts
+from cbr_fast.ops.linear import Linear
 
 Length = TypeVar("Length", float, Tensor)
 
@@ -21,43 +23,34 @@ class Stem(nn.Module):
     def __init__(self, width: int, architecture: Architecture) -> None:
         super().__init__()
         self.width = architecture.stem_width or width
-        self.contexts, dilations = architecture.stem_contexts, architecture.stem_dilations
-        self.narrow = nn.Linear(width, self.width) if architecture.stem_width else nn.Identity()
-        self.layers = nn.ModuleList(nn.Linear(3 * self.width, self.width) for _ in self.contexts)
-        self.convolutions = nn.ModuleList(nn.Linear(3 * self.width, self.width) for _ in dilations)
-        if dilations:
-            self.mix, self.norm = nn.Linear(self.width, self.width), nn.LayerNorm(self.width)
-            taps = torch.tensor([[[-step, 0, step]] for step in dilations])
-            self.register_buffer("taps", taps)
+        self.contexts, self.dilations = architecture.stem_contexts, architecture.stem_dilations
+        self.narrow = Linear(width, self.width) if architecture.stem_width else nn.Identity()
+        self.layers = nn.ModuleList(Linear(3 * self.width, self.width) for _ in self.contexts)
+        self.convolutions = nn.ModuleList(Linear(3 * self.width, self.width) for _ in self.dilations)
+        if self.dilations:
+            self.mix, self.norm = Linear(self.width, self.width), nn.LayerNorm(self.width)
+            self.register_buffer("taps", tap_shifts(self.dilations))
 
     def forward(self, units: Tensor, packing: Packing, dropout: float = 0.0) -> Tensor:
         """``dropout`` silences channels of the convolutions, for a whole video at a time."""
         units = self.narrow(units)
-        if not (self.layers or self.convolutions):
-            return units
-        places = torch.arange(len(units), device=units.device)
-        videos = packing.videos_at(places)
-        firsts = packing.starts[videos]
-        if self.layers:
-            own = (places - firsts)[:, None] + torch.arange(2, device=units.device)
+        if self.contexts:
+            places = torch.arange(len(units), device=units.device)
+            videos = packing.videos_at(places)
+            own = (places - packing.starts[videos])[:, None] + torch.arange(2, device=units.device)
             for context, layer in zip(self.contexts, self.layers, strict=True):
                 around = ops.window_pool(units, own, context, videos=videos, offsets=packing.starts)
                 units = units + layer(around).relu()
-        if not self.convolutions:
+        if not self.dilations:
             return units
 
-        # Gathering the taps lets packed videos share one matrix product. Each video repeats its end units.
-        lasts = packing.starts[1:][videos] - 1
-        neighbours = (places[:, None] + self.taps).clamp_(firsts[:, None], lasts[:, None])
-        units = self.mix(units.relu())
+        units, gains = self.mix(units.relu()), None
         if dropout:
-            kept = units.new_empty(len(self.convolutions), len(packing.lengths), self.width)
-            kept = kept.bernoulli_(1 - dropout).div_(1 - dropout).index_select(1, videos)
-        for index, convolution in enumerate(self.convolutions):
-            gathered = units.index_select(0, neighbours[index].flatten()).view(len(units), 3 * self.width)
-            change = convolution(gathered).relu_()
-            units = units.addcmul(change, kept[index]) if dropout else units + change
-        return self.norm(units)
+            gains = units.new_empty(len(self.dilations), len(packing.lengths), self.width)
+            gains = gains.bernoulli_(1 - dropout).div_(1 - dropout)
+        pairs = zip(self.dilations, self.convolutions, strict=True)
+        layers = [(dilation, layer.weight, layer.bias) for dilation, layer in pairs]
+        return self.norm(convolve(units, packing.starts, layers, self.taps, gains))
 
 
 def overhang(architecture: Architecture, length: Length) -> Length:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from cbr_fast.ops import _checks
 from cbr_fast.ops._native import _C, allocate, launch, register
+from cbr_fast.ops.linear import multiply
 from cbr_fast.ops.prefix_sums import ProjectedTable, table_rows
 from cbr_fast.ops.regions import Region, count, flatten
 
@@ -68,7 +68,7 @@ def _run(
     for first in range(0, len(windows), step):
         part, activations = slice(first, first + step), scratch[: len(windows) - first]
         run_kernel(part, None, None, activations)
-        torch.addmm(head_bias, activations, head_weight.T, out=output[part])
+        multiply(activations, head_weight, head_bias, output[part])
     return output
 
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from cbr_fast.ops import _checks
 from cbr_fast.ops._native import _C, allocate, launch, register
+from cbr_fast.ops.linear import multiply
 
 
 class PrefixTable(NamedTuple):
@@ -65,10 +65,10 @@ def _project(features: Tensor, weight: Tensor, offsets: Tensor | None) -> Tensor
     weight = _checks.numbers("weight", weight, features.dtype, "H", width)
     if features.dtype != _checks.sum_dtype(features.dtype):
         projected = features.new_empty(rows, len(weight))
-        return compute_sums(torch.mm(features, weight.T, out=projected), offsets)
+        return compute_sums(multiply(features, weight, None, projected), offsets)
     # The product goes straight into the table and is summed there, which halves the memory.
     sums = allocate(features, table_rows(rows), len(weight))
-    launch("prefix_sums", torch.mm(features, weight.T, out=sums[:rows]), _checks.offsets(offsets, rows), sums)
+    launch("prefix_sums", multiply(features, weight, None, sums[:rows]), _checks.offsets(offsets, rows), sums)
     return sums
 
 

@@ -11,6 +11,19 @@ namespace cbr::cpu {
 
 #include "common/kernels.inc"
 
+// On a GPU, cuBLAS does the work of these three.
+
+void linear(const Tensor& inputs, const Tensor& weight, const Tensor& bias, const Tensor& outputs);
+
+// `offsets` must be sound. `gains` and `slopes` are both absent, or both present for training.
+void convolve(const Tensor& units, const Tensor& offsets, int64_t dilation, const Tensor& weight,
+              const Tensor& bias, const Tensor& gains, const Tensor& outputs, const Tensor& slopes);
+
+// `gated` is the gradient times the slopes. The weight's gradient is added to what is there.
+void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor& units, const Tensor& offsets,
+                       int64_t dilation, const Tensor& weight, const Tensor& unit_gradient,
+                       const Tensor& transposed_weight_gradient);
+
 struct KeepLimits {
   int64_t total, per_video;
 };

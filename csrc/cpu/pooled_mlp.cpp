@@ -1,7 +1,7 @@
 #include <vector>
 
 #include "cpu/kernels.h"
-#include "cpu/runtime.h"
+#include "cpu/product.h"
 #include "cpu/terms.h"
 
 namespace cbr::cpu {
@@ -29,20 +29,6 @@ void hidden_layer(const Real* table, TableLayout layout, const Segment& window, 
   });
 }
 
-template <class Real>
-Real dot(const Real* a, const Real* b, int64_t length) {
-  constexpr int kLanes = 32;
-  Real sums[kLanes] = {};
-  int64_t done = 0;
-  for (; done + kLanes <= length; done += kLanes) {
-#pragma omp simd
-    for (int c = 0; c < kLanes; ++c) sums[c] += a[done + c] * b[done + c];
-  }
-  Real total = 0;
-  for (; done < length; ++done) total += a[done] * b[done];
-  return total + fold<kLanes>(sums, std::plus{});
-}
-
 }  // namespace
 
 void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
@@ -54,15 +40,19 @@ void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const 
     const Perceptron<Real> mlp(bias, length_weight, head_weight, head_bias);
     const Real* sums = table.as<Real>();
     Real* out = output.as<Real>();
-    parallel_for(packed.size(), table.columns, [&](int64_t begin, int64_t end) {
-      std::vector<Real> scratch(mlp.hidden);
-      for (int64_t i = begin; i < end; ++i) {
-        Real* hidden = mlp.head_weight ? scratch.data() : out + i * mlp.hidden;
-        hidden_layer(sums, {rows}, packed[i], regions, mlp, hidden);
-        for (int64_t o = 0; o < mlp.outputs; ++o) {
-          out[i * mlp.outputs + o] =
-              mlp.head_bias[o] + dot(mlp.head_weight + o * mlp.hidden, hidden, mlp.hidden);
+    Panels<Real> head(mlp.hidden, mlp.outputs);
+    head.fill(0, mlp.hidden, mlp.outputs, [&](int64_t k, int64_t o) { return mlp.head_weight[o * mlp.hidden + k]; });
+    parallel_for(packed.size(), table.columns, [&](int64_t begin, int64_t end, auto bytes) {
+      std::vector<Real> hidden(kTileRows * mlp.hidden);
+      for (int64_t first = begin; first < end; first += kTileRows) {
+        const int64_t count = lesser<int64_t>(kTileRows, end - first);
+        Real* layers = mlp.head_weight ? hidden.data() : out + first * mlp.hidden;
+        for (int64_t i = 0; i < count; ++i) {
+          hidden_layer(sums, {rows}, packed[first + i], regions, mlp, layers + i * mlp.hidden);
         }
+        multiply<bytes>(
+            0, count, 1, mlp.hidden, [&](int64_t i, int) { return layers + i * mlp.hidden; }, head, mlp.outputs,
+            [&](int64_t i, int64_t o, Real sum) { out[(first + i) * mlp.outputs + o] = sum + mlp.head_bias[o]; });
       }
     });
   });

@@ -24,23 +24,33 @@ void prefer_huge_pages(uintptr_t address, int64_t bytes);
 using RangeFunction = void (*)(int64_t begin, int64_t end, void* context);
 void run_ranges(int64_t count, int64_t grain, RangeFunction function, void* context);
 
+// A body with a third parameter is told how many bytes a vector register holds.
+template <int kVectorBytes, class Body>
+void run_body(int64_t begin, int64_t end, void* body) {
+  if constexpr (std::is_invocable_v<Body, int64_t, int64_t>) {
+    (*static_cast<Body*>(body))(begin, end);
+  } else {
+    (*static_cast<Body*>(body))(begin, end, std::integral_constant<int, kVectorBytes>{});
+  }
+}
+
 // `flatten` inlines the whole body, so each of these is the same source compiled for another instruction set.
 template <class Body>
 __attribute__((flatten)) void run_baseline(int64_t begin, int64_t end, void* body) {
-  (*static_cast<Body*>(body))(begin, end);
+  run_body<16, Body>(begin, end, body);
 }
 
 #ifdef __x86_64__
 template <class Body>
 __attribute__((flatten, target("avx2,fma"))) void run_avx2(int64_t begin, int64_t end, void* body) {
-  (*static_cast<Body*>(body))(begin, end);
+  run_body<32, Body>(begin, end, body);
 }
 
 template <class Body>
 __attribute__((flatten, target("avx512f,avx512dq,avx512bw,avx512vl,fma"))) void run_avx512(int64_t begin,
                                                                                            int64_t end,
                                                                                            void* body) {
-  (*static_cast<Body*>(body))(begin, end);
+  run_body<64, Body>(begin, end, body);
 }
 #endif
 
