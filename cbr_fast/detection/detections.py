@@ -11,6 +11,7 @@ from torch import Tensor
 from cbr_fast import ops
 from cbr_fast.data import Results
 from cbr_fast.data.results.rows import UNLABELLED
+from cbr_fast.detection.device import plain_torch
 from cbr_fast.detection.events import EventRule
 from cbr_fast.detection.packs import Job
 from cbr_fast.model import Recipe
@@ -41,29 +42,54 @@ class Detections:
         return Detections(*(column[self.is_event] for column in vars(self).values()))
 
 
-def finish(job: Job, recipe: Recipe, rule: EventRule, proposals: bool) -> Detections:
-    found = job.found[0] if len(job.found) == 1 else Candidates(*map(torch.cat, zip(*job.found, strict=True)))
-    own_scores, decoding = found.scores, recipe.decoding
-    if job.given is not None:  # the geometric mean of the two detectors' scores, or ours where it gave none
-        theirs = job.given.scores.to(own_scores.dtype).clamp(min=_LEAST_GIVEN_SCORE)
+@plain_torch(gradients=False)
+def finish(jobs: Sequence[Job], recipe: Recipe, rule: EventRule, proposals: bool) -> list[Detections]:
+    """Suppresses all the jobs' candidates in one call. All have given segments, or none has."""
+    if not jobs:
+        return []
+    parts = [part for job in jobs for part in job.found]
+    counts = [sum(part.scores.shape[0] for part in job.found) for job in jobs]
+    videos = torch.from_numpy(np.arange(len(jobs)).repeat(counts))
+    segments, own_scores, labels = (torch.cat([part[column] for part in parts]) for column in range(3))
+    found, decoding = Candidates(segments, own_scores, labels, videos), recipe.decoding
+    if given := [job.given.scores for job in jobs if job.given is not None]:
+        # The geometric mean of the two detectors' scores, or ours where the other gave none.
+        theirs = torch.cat(given).to(own_scores.dtype).clamp(min=_LEAST_GIVEN_SCORE)
         found = found._replace(scores=(own_scores * theirs).sqrt().where(~theirs.isnan(), own_scores))
         decoding = structs.replace(decoding, min_score=0.0)  # the other detector has chosen its own tail
     if proposals:
-        most = max(_FEWEST_PROPOSALS, int(job.duration * _PROPOSALS_A_SECOND))
-        kept = ops.nms(found.segments, found.scores, decoding.proposal_nms_threshold)
-        scores = found.scores[kept]
+        kept = ops.nms(segments, own_scores, decoding.proposal_nms_threshold, videos)
+        kept = kept[videos[kept].argsort(stable=True)]
+        scores = own_scores[kept]
     else:
-        kept, scores = suppress(found, decoding, job.units)
-        most = len(kept)
-
-    rows = found.segments[kept].numpy() * recipe.architecture.merge_rows
-    seconds = job.time_base.to_seconds(rows).clip(0, job.duration)
-    inside = np.flatnonzero(seconds[:, 1] > seconds[:, 0])[:most]
-    seconds, labels = seconds[inside], found.labels[kept].numpy()[inside]
+        kept, scores = suppress(found, decoding, [job.units for job in jobs])
     # The threshold was fitted to this model's own scores, so those decide, decayed alike.
-    deciding = scores if job.given is None else scores * (own_scores / found.scores)[kept]
-    is_event = rule.mark(seconds, deciding.float().numpy()[inside], labels)
-    return Detections(*map(torch.from_numpy, (seconds, scores.float().numpy()[inside], labels, is_event)))
+    deciding = scores * (own_scores / found.scores)[kept] if given else scores
+
+    found = found.select(kept)
+    rows = found.segments.numpy() * recipe.architecture.merge_rows
+    columns = rows, scores.float().numpy(), found.labels.numpy(), deciding.float().numpy()
+    return [
+        _in_seconds(job, *(column[own] for column in columns), rule, proposals)
+        for job, own in zip(jobs, found.video_slices(len(jobs)), strict=True)
+    ]
+
+
+def _in_seconds(
+    job: Job,
+    rows: np.ndarray,
+    scores: np.ndarray,
+    labels: np.ndarray,
+    deciding: np.ndarray,
+    rule: EventRule,
+    proposals: bool,
+) -> Detections:
+    most = max(_FEWEST_PROPOSALS, int(job.duration * _PROPOSALS_A_SECOND)) if proposals else None
+    seconds = job.time_base.to_seconds(rows).clip(0, job.duration)
+    inside = (seconds[:, 1] > seconds[:, 0]).nonzero()[0][:most]
+    seconds, labels = seconds[inside], labels[inside]
+    is_event = rule.mark(seconds, deciding[inside], labels)
+    return Detections(*map(torch.from_numpy, (seconds, scores[inside], labels, is_event)))
 
 
 def compact(found: Detections) -> bytes:

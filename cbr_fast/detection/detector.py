@@ -17,7 +17,7 @@ from cbr_fast.data import Dataset, FeatureKind, Layout, Recording, Results, Timi
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.resolve import at_models_rate
 from cbr_fast.detection.detections import Detections, compact, finish, to_results
-from cbr_fast.detection.device import detector_device, plain_torch
+from cbr_fast.detection.device import detector_device
 from cbr_fast.detection.events import UNFITTED, EventRule, fit_rivals, fit_threshold
 from cbr_fast.detection.familiarity import Familiarity
 from cbr_fast.detection.given import given_candidates
@@ -142,13 +142,16 @@ class Detector:
             fps: the video's frame rate, if the model counts in frames.
             proposals: give class-blind segments, with no score threshold.
         """
-        [found] = self.detect_many([features], fps, proposals=proposals)
-        return found
+        [found] = self.outcomes([(self._recording(features, fps), None)], proposals)
+        return _raised(found)
 
     def detect_many(
         self, videos: Iterable[Features], fps: float | None = None, *, proposals: bool = False
     ) -> Iterator[Detections]:
-        """`detect` for each video in turn. A GPU takes many at once, and uploads the next while it works."""
+        """`detect` for each video in turn, but faster: short videos go through the model together.
+
+        A score or a bound may then differ from that of `detect` by float32's rounding.
+        """
         jobs = ((self._recording(video, fps), None) for video in videos)
         return map(_raised, self.outcomes(jobs, proposals))
 
@@ -193,11 +196,11 @@ class Detector:
             if self._familiarity.is_far(rows):
                 far.append(job.title)
 
+        rule = self.event_rule or UNFITTED
         try:
-            for job in find_candidates(self.model, read_packs(self.model, videos, inspect), proposals):
-                with plain_torch(gradients=False):
-                    outcome = job.error or finish(job, self.recipe, self.event_rule or UNFITTED, proposals)
-                yield outcome
+            for jobs in find_candidates(self.model, read_packs(self.model, videos, inspect), proposals):
+                found = iter(finish([job for job in jobs if not job.error], self.recipe, rule, proposals))
+                yield from (job.error or next(found) for job in jobs)
         finally:
             if far:
                 logger.warning(

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cbr_fast.model.scaling import Scaling
 
-_ROWS_SAMPLED = 32
+_ROWS_SAMPLED, _COLUMNS_SAMPLED = 32, 128
 _FAR, _MOST_FAR = 3.0, 0.25  # at most this share of values may lie this many deviations from their means
 # Features are also far if they are under this share of the usual size, unless that is just a quiet video,
 # whose values lie within this many deviations of their means.
@@ -18,7 +18,8 @@ _LEAST_SIZE, _NEAR = 0.2, 0.5
 class Familiarity:
     def __init__(self, scaling: Scaling) -> None:
         mean, scale = torch.stack([scaling.mean, scaling.scale]).float().numpy(force=True)
-        self.columns = np.flatnonzero(scale)
+        varying = np.flatnonzero(scale)
+        self.columns = np.sort(np.random.default_rng(0).permutation(varying)[:_COLUMNS_SAMPLED])
         self.scale, self.centre = scale[self.columns], (mean * scale)[self.columns]
         # A module that takes features as they come has no statistics to compare with.
         self.can_judge = len(self.columns) > 0 and (mean.any() or (scale != 1).any())

@@ -1,6 +1,6 @@
 """The first step of detection: videos are read, cut, uploaded, and gathered into packs of bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -16,6 +16,7 @@ from cbr_fast.model.inputs import check_features
 from cbr_fast.model.scaling import as_tensor
 
 _UPLOAD_BYTES = 16 << 20  # small enough that the bus copies one block while the host fills the next
+_CPU_PACK_UNITS = 4096  # enough to hide the Python around the kernels, and few enough for the cache
 
 
 @dataclass
@@ -51,9 +52,9 @@ def read_packs(
 ) -> Iterator[Pack]:
     """A video that cannot be read fails alone. ``inspect`` sees the first rows of each, before the upload."""
     device, merge_rows, most_units = model.scaling.mean.device, model.scaling.merge_rows, units_at_once(model)
-    # A GPU needs many videos at once to be busy. On the CPU each goes alone, so that its result does not
-    # depend on its neighbours even in the last bit.
-    room = most_units if device.type == "cuda" else 0
+    room = most_units if device.type == "cuda" else min(most_units, _CPU_PACK_UNITS)
+    # An iterator may fill one buffer again and again, so rows that wait for others must be copies.
+    may_change = not isinstance(videos, Sequence)
     pack = Pack()
     for video, given in videos:
         job = Job(video.name, video.time_base, video.duration, 0, given)
@@ -70,8 +71,8 @@ def read_packs(
                     inspect(job, rows)
                 pack.jobs.append(job)
                 pack.pieces.append(piece)
-                pack.rows.append(_upload(rows, device))
                 pack.units += piece.last - piece.first
+                pack.rows.append(_upload(rows, device, copy=may_change and pack.units < room))
         except InputError as error:
             job.error = error.with_traceback(None)  # its frames would keep the file open
         pack.completes.append(job)
@@ -94,10 +95,10 @@ def _read(features: FeatureRows, piece: Piece, merge_rows: int) -> Tensor:
     return as_tensor(features[piece.first * merge_rows : piece.last * merge_rows]).detach()
 
 
-def _upload(rows: Tensor, device: torch.device) -> Tensor:
+def _upload(rows: Tensor, device: torch.device, copy: bool) -> Tensor:
     """Starts the copy on a stream of its own, so that it overlaps the work on the pack before."""
     if not (rows.is_cpu and device.type == "cuda"):
-        return rows.to(device)
+        return rows.to(device, copy=copy)
     with torch.cuda.stream(_copy_stream(device)):
         uploaded = torch.empty(rows.shape, dtype=rows.dtype, device=device)
         block = max(_UPLOAD_BYTES // (rows.shape[1] * rows.element_size()), 1)

@@ -34,11 +34,15 @@ def units_at_once(model: CBR) -> int:
 
 def cut(model: CBR, length: float, most_units: int, longest_given: float = 0) -> list[Piece]:
     """The pieces of a video of ``length`` units. Given segments may be longer than any sliding window."""
-    longest, total = max(model.reach, math.ceil(longest_given)), math.ceil(length)
+    total = math.ceil(length)
+    whole = [Piece(Span(length), 0, total)]
+    if total <= most_units:
+        return whole
+    longest = max(model.reach, math.ceil(longest_given))
     margin = _align(model.reach + overhang(model.recipe.architecture, longest + 2 * model.reach + 2) + 2)
     size = _align(max(most_units - 2 * margin - longest, 2 * margin))
     if total <= size + 2 * margin + longest:
-        return [Piece(Span(length), 0, total)]
+        return whole
     pieces = []
     for begin in range(0, total, size):
         first, last = max(begin - margin, 0), min(begin + size + longest + margin, total)

@@ -16,8 +16,8 @@ from cbr_fast.ops._native import upload
 from cbr_fast.ops.sliding_windows import Windows
 
 
-def find_candidates(model: CBR, packs: Iterable[Pack], proposals: bool) -> Iterator[Job]:
-    """Each job in turn, once it has all its candidates or an error.
+def find_candidates(model: CBR, packs: Iterable[Pack], proposals: bool) -> Iterator[list[Job]]:
+    """The jobs in turn, some at a time, once they have all their candidates or an error.
 
     On a GPU three packs overlap: one is uploaded, while the one before it runs, and while the caller works on
     the jobs of the one before that.
@@ -28,9 +28,9 @@ def find_candidates(model: CBR, packs: Iterable[Pack], proposals: bool) -> Itera
         running = pack, _launch(model, pack, proposals)
         if model.scaling.mean.is_cpu:  # nothing overlaps, so nothing is held back
             completed, running = _collect(model, *running, proposals), None
-        yield from completed
+        yield completed
     if running:
-        yield from _collect(model, *running, proposals)
+        yield _collect(model, *running, proposals)
 
 
 @plain_torch(gradients=False)
@@ -38,7 +38,7 @@ def _launch(model: CBR, pack: Pack, proposals: bool) -> Scored | None:
     """Queues the model's work."""
     if not pack.pieces:
         return None
-    units, packing = model.scaling(joined_rows(pack), [len(rows) for rows in pack.rows])
+    units, packing = model.scaling(joined_rows(pack), [rows.shape[0] for rows in pack.rows])
     if pack.jobs[0].given is None:
         return model.score(units, packing, [piece.span for piece in pack.pieces], proposals)
     windows = Windows(*(upload(part, units.device) for part in _given_windows(model, pack)))
@@ -55,12 +55,11 @@ def _collect(model: CBR, pack: Pack, scored: Scored | None, proposals: bool) -> 
     else:
         found = _download(_given_candidates(pack, scored))
     is_finite = math.isfinite(found.scores.sum() + found.segments.sum())
-    for index, own in enumerate(found.by_video(len(pack.pieces))):
-        job, piece = pack.jobs[index], pack.pieces[index]
+    for index, part in enumerate(found.video_slices(len(pack.pieces))):
+        job, piece, own = pack.jobs[index], pack.pieces[index], found.select(part)
         if not is_finite and not (own.scores.sum() + own.segments.sum()).isfinite():
-            job.error = job.error or _not_finite(
-                job, pack.rows[index], piece.first * model.scaling.merge_rows
-            )
+            first_row = piece.first * model.scaling.merge_rows
+            job.error = job.error or _not_finite(job, pack.rows[index], first_row)
         job.found.append(own._replace(segments=own.segments + piece.first) if piece.first else own)
     return pack.completes
 

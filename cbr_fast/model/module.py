@@ -151,12 +151,13 @@ class CBR(nn.Module):
         found = self.candidates(self.score(units, packing, spans, proposals=False), proposals=False)
         for video in found.videos[found.scores.isnan()][:1].tolist():
             raise InputError(f"features[{video}] holds a value that is not finite, or that overflows.")
-        detections = []
-        for own, span in zip(found.by_video(len(spans)), spans, strict=True):
-            kept, scores = suppress(own, self.recipe.decoding, span.video_length)
-            segments = (own.segments[kept] * merge_rows).to(scores.dtype)
-            detections.append({"segments": segments, "scores": scores, "labels": own.labels[kept]})
-        return detections
+        kept, scores = suppress(found, self.recipe.decoding, [span.video_length for span in spans])
+        found = found.select(kept)
+        segments = (found.segments * merge_rows).to(scores.dtype)
+        return [
+            {"segments": segments[own], "scores": scores[own], "labels": found.labels[own]}
+            for own in found.video_slices(len(spans))
+        ]
 
 
 def _task(width: int, class_count: int, lengths: tuple[float, float] | None) -> Task:

@@ -49,7 +49,7 @@ _linear = _native.register("linear(Tensor inputs, Tensor weight, Tensor bias) ->
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """``torch.nn.functional.linear``, which it calls whenever a gradient is needed."""
-    if needs_gradient(inputs, weight, bias) or not has_product_kernel(inputs, weight):
+    if inputs.dim() < 2 or needs_gradient(inputs, weight, bias) or not has_product_kernel(inputs, weight):
         return functional.linear(inputs, weight, bias)
     return _linear(inputs.flatten(0, -2), weight, bias).unflatten(0, inputs.shape[:-1])
 
