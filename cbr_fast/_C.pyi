@@ -23,6 +23,7 @@ BLOCK_ROWS: int
 MAX_REGIONS: int
 MAX_FUSED_OUTPUTS: int
 SIMD: str
+HAS_BFLOAT16: bool
 CUDA_BUILD: str | None
 
 # The kernels of csrc/cpu/kernels.h and csrc/cuda/kernels.h; `cuda` exists only in a CUDA build.

@@ -35,6 +35,7 @@ PYBIND11_MODULE(_C, module) {
   module.attr("MAX_REGIONS") = cbr::kMaxRegions;
   module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
   module.attr("SIMD") = cbr::cpu::simd_name();
+  module.attr("HAS_BFLOAT16") = cbr::cpu::has_bfloat16();
   module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
   cbr::bind_evaluation(module);

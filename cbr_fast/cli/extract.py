@@ -6,7 +6,6 @@ from cbr_fast.cli.options import add_device_argument
 from cbr_fast.data.features.extracted import FRAMINGS
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
-from cbr_fast.video.features import BATCH_FRAMES
 from cbr_fast.video.pretrained import DEFAULT_ENCODER, PRETRAINED
 from cbr_fast.workflows.extract import DEFAULT_TIMING, extract
 
@@ -28,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--window", type=float, help="frames that a row covers (default: the stride)")
     add("--fps", type=float, help="the frame rate at which --stride and --window count, whatever the video's")
     add_device_argument(parser)
-    add("--batch-size", type=int, default=BATCH_FRAMES, help="frames encoded at once (default: %(default)s)")
+    add("--batch-size", type=int, help="frames encoded at once (default: a few on the CPU, 64 on a GPU)")
+    add("--float32", action="store_true", help="never compute in 16 bits, even where that is faster")
     add("--overwrite", action="store_true", help="replace features made with other settings or footage")
 
 
@@ -42,6 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         timing=DEFAULT_TIMING if set(timing) == {None} else Timing(*timing),
         device=arguments.device,
         batch_size=arguments.batch_size,
+        float32=arguments.float32,
         overwrite=arguments.overwrite,
     )
     if result is None:

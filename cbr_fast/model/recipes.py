@@ -89,10 +89,10 @@ class AskedRecipe:
         open_settings = _fit_plus if self.name == "plus" else _fit_paper
         settings = open_settings(self, task) | self.settings
         merge_rows = settings["merge_rows"]
-        settings.setdefault(
-            "frames_per_unit", task.frames_per_row * merge_rows if task.frames_per_row else 16
-        )
-        settings.setdefault("windows", _fit_windows(task, merge_rows, settings))
+        frames_per_unit = task.frames_per_row * merge_rows if task.frames_per_row else 16
+        stride = _plus_stride if self.name == "plus" else _paper_stride
+        windows = [(length, stride(length)) for length in _window_lengths(task, merge_rows, settings)]
+        settings = {"frames_per_unit": frames_per_unit, "windows": windows} | settings
         return Recipe.from_settings(self.name, settings)
 
 
@@ -129,13 +129,21 @@ def _fit_paper(asked: AskedRecipe, task: Task) -> dict[str, Any]:
     return fitted | {"merge_rows": merge_rows, "frames_per_unit": frames, "windows": in_units}
 
 
-def _fit_windows(task: Task, merge_rows: int, settings: Mapping[str, Any]) -> list[tuple[int, int]]:
-    """Powers of the growth that span most actions and every class, a quarter of their length apart."""
+def _paper_stride(length: int) -> int:
+    return max(round(length / 4), 1)
+
+
+def _plus_stride(length: int) -> int:
+    """Three cascade steps make up for fewer windows, and detection's time is mostly theirs."""
+    return min(max(round(length / 3), 2), length)
+
+
+def _window_lengths(task: Task, merge_rows: int, settings: Mapping[str, Any]) -> list[int]:
+    """Powers of the growth that span most actions and every class."""
     paper = Training(steps=1)
     growth = settings.get("window_growth", paper.window_growth)
     tail = settings.get("window_tail", paper.window_tail)
     spanned = [*np.quantile(task.action_rows, [tail, 1 - tail]), *task.class_medians()]
     first = max(round(math.log(min(spanned) / merge_rows, growth)), 0)
     last = max(round(math.log(max(spanned) / merge_rows, growth)), first + 1)
-    lengths = sorted({round(growth**power) for power in range(first, last + 1)})
-    return [(length, max(round(length / 4), 1)) for length in lengths]
+    return sorted({round(growth**power) for power in range(first, last + 1)})

@@ -125,6 +125,8 @@ def convolve(
     if gains is not None:
         gains = gains.repeat_interleave(offsets.diff(), dim=1, output_size=rows)
     for index, (_, weight, bias) in enumerate(layers):
-        change = functional.linear(units.index_select(0, taps[index]).view(rows, 3 * width), weight, bias).relu_()
+        change = functional.linear(
+            units.index_select(0, taps[index]).view(rows, 3 * width), weight, bias
+        ).relu_()
         units = units + change if gains is None else units.addcmul(change, gains[index])
     return units

@@ -29,7 +29,9 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor) -
     if has_product_kernel(inputs, weight):
         _native.launch("linear", inputs, weight, bias, out)
         return out
-    return torch.mm(inputs, weight.T, out=out) if bias is None else torch.addmm(bias, inputs, weight.T, out=out)
+    return (
+        torch.mm(inputs, weight.T, out=out) if bias is None else torch.addmm(bias, inputs, weight.T, out=out)
+    )
 
 
 def _run(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

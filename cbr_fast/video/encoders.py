@@ -7,6 +7,7 @@ nothing that it says is imported, downloaded or run.
 import hashlib
 import reprlib
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -17,8 +18,9 @@ from torch import nn
 from cbr_fast.data.features.extracted import CROP, FRAMINGS, WHOLE
 from cbr_fast.devices import choose_device
 from cbr_fast.errors import InputError
+from cbr_fast.ops._native import _C, upload
 from cbr_fast.video.framing import Framer
-from cbr_fast.video.pretrained import PRETRAINED, PretrainedNetwork
+from cbr_fast.video.pretrained import PRETRAINED, Pretrained, PretrainedNetwork
 
 OWN_MODULE = "module"
 _MOST_FRAMES = 128
@@ -34,11 +36,17 @@ class Encoder:
     device: torch.device
     takes_clips: bool
     framer: Framer
+    precision: torch.dtype = torch.float32  # of the matrix products
 
     @property
     def frames(self) -> int:
         """How many frames are sampled from each unit."""
         return self.spec["frames"]
+
+    @property
+    def batch_frames(self) -> int:
+        """On the CPU, a few frames' activations stay in the cache, and their memory is used again."""
+        return min(max(2 * torch.get_num_threads(), 4), 32) if self.device.type == "cpu" else 64
 
     def prepare(self, picture: torch.Tensor) -> torch.Tensor:
         """A uint8 ``Tensor[3, H, W]``, framed as the spec says."""
@@ -53,10 +61,13 @@ class Encoder:
         return torch.cat(rows).float().unflatten(0, (len(units), -1)).mean(1)
 
     def _embed(self, frames: list[torch.Tensor]) -> torch.Tensor:
-        pixels = torch.stack(frames).to(self.device).float() / 255
+        pixels = upload(torch.stack(frames), self.device).float() / 255
         if self.takes_clips:
             pixels = pixels.unflatten(0, (-1, self.frames))
-        rows = self.network(pixels)
+        # Cropped features are those of format 1, which stay exactly as they were.
+        is_half = self.precision != torch.float32 and self.spec["framing"] != CROP
+        with torch.autocast(self.device.type, self.precision) if is_half else nullcontext():
+            rows = self.network(pixels)
         if not isinstance(rows, torch.Tensor) or rows.ndim != 2 or len(rows) != len(pixels):
             got = f"shape {tuple(rows.shape)}" if isinstance(rows, torch.Tensor) else type(rows).__name__
             raise InputError(
@@ -67,7 +78,11 @@ class Encoder:
 
 
 def load_encoder(
-    spec: dict[str, Any], device: str | torch.device | None = None, module: nn.Module | None = None
+    spec: dict[str, Any],
+    device: str | torch.device | None = None,
+    module: nn.Module | None = None,
+    *,
+    float32: bool = False,
 ) -> Encoder:
     """Builds the encoder that ``spec`` describes. What it leaves out gets its default, in ``Encoder.spec``.
 
@@ -77,6 +92,8 @@ def load_encoder(
     (B, frames, 3, size, size), and returns (B, D).
 
     ``"framing"`` is ``"whole"``, the whole picture, or ``"crop"``, the central square of format 1.
+
+    A pretrained network computes in 16 bits where the device is faster so, unless ``float32`` is set.
     """
     device = choose_device(device)
     name = spec.get("name") if isinstance(spec, dict) else None
@@ -89,17 +106,25 @@ def load_encoder(
         )
     if module is not None:
         raise InputError(f"A module was passed, but the encoder is {name}, which would not use it.")
-    return _pretrained_encoder(spec, device)
+    return _pretrained_encoder(spec, device, float32)
 
 
-def _pretrained_encoder(spec: dict[str, Any], device: torch.device) -> Encoder:
+def _pretrained_encoder(spec: dict[str, Any], device: torch.device, float32: bool) -> Encoder:
     name = spec["name"]
     entry = PRETRAINED[name]
     frames = entry.clip_frames or _count(spec, "frames", 1, _MOST_FRAMES)
     complete = _complete(spec, revision=entry.revision, frames=frames)
     network = PretrainedNetwork(name).to(device).eval()
     takes_clips = entry.clip_frames is not None
-    return Encoder(complete, network, device, takes_clips, entry.framer)
+    precision = torch.float32 if float32 else _fastest_precision(entry, device)
+    return Encoder(complete, network, device, takes_clips, entry.framer, precision)
+
+
+def _fastest_precision(entry: Pretrained, device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.float16
+    has_bfloat16 = device.type == "cpu" and _C.HAS_BFLOAT16
+    return torch.bfloat16 if has_bfloat16 and entry.bears_bfloat16 else torch.float32
 
 
 def _own_encoder(spec: dict[str, Any], device: torch.device, module: nn.Module | None) -> Encoder:

@@ -1,6 +1,7 @@
 """One video to its rows of features, a batch at a time."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -17,25 +18,27 @@ from cbr_fast.video.extra import require
 from cbr_fast.video.files import VideoError, fingerprint
 from cbr_fast.video.units import UnitCutter
 
-BATCH_FRAMES = 32
 # The timing may come from a stranger's model file. These limits bound the frames held at once.
 _HIGHEST_RATE = 1000
 _MOST_OVERLAP = 256
 
 
 def encode_video(
-    path: str | Path, encoder: Encoder, timing: Timing, batch_size: int = BATCH_FRAMES
+    path: str | Path, encoder: Encoder, timing: Timing, batch_size: int | None = None
 ) -> tuple[np.ndarray, Provenance]:
     """The float32 features (T, D) of a video, and how they were made. ``batch_size`` counts frames."""
     path = Path(path)
     source = fingerprint(path)  # taken first, so that a file which is still growing never passes for done
-    batches = []
+    units_at_once, batches = max(1, (batch_size or encoder.batch_frames) // encoder.frames), []
     with (
         _units(path, encoder, timing) as (units, cutter),
         tqdm(desc=path.name, unit=" rows", leave=False, disable=None) as progress,
+        ThreadPoolExecutor(1) as decoder,
     ):
-        while batch := list(islice(units, max(1, batch_size // encoder.frames))):
-            # Rows stay on the device, so that a GPU works while the next batch is decoded.
+        # The next batch is decoded while this one is encoded. Its rows stay on the device until the end.
+        coming = decoder.submit(list, islice(units, units_at_once))
+        while batch := coming.result():
+            coming = decoder.submit(list, islice(units, units_at_once))
             batches.append(encoder.encode(batch))
             progress.update(len(batch))
     values = torch.cat(batches).cpu().numpy()

@@ -22,6 +22,7 @@ class Pretrained:
     embed: Callable[[Any, torch.Tensor], torch.Tensor]
     framer: Framer
     clip_frames: int | None = None  # None for a network that sees one frame at a time
+    bears_bfloat16: bool = True  # its features then stay within 3% of float32's
 
 
 def _class_token_and_patch_mean(model: Any, pixels: torch.Tensor) -> torch.Tensor:
@@ -43,6 +44,7 @@ PRETRAINED = {
         architecture="ResNetForImageClassification",
         embed=lambda model, pixels: model.resnet(pixel_values=pixels).pooler_output.flatten(1),
         framer=Framer(224, "bicubic", cell=32, side_before_crop=256),
+        bears_bfloat16=False,
     ),
     "microsoft/xclip-base-patch32": Pretrained(
         revision="a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",

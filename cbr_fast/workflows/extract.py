@@ -19,7 +19,7 @@ from cbr_fast.errors import InputError
 from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_video, load_encoder
 from cbr_fast.video.encoders import OWN_MODULE
 from cbr_fast.video.extra import require
-from cbr_fast.video.features import BATCH_FRAMES, encode_first_unit, unit_clock
+from cbr_fast.video.features import encode_first_unit, unit_clock
 from cbr_fast.video.files import SUFFIXES, fingerprint
 from cbr_fast.video.pretrained import DEFAULT_ENCODER
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
@@ -46,12 +46,14 @@ def extract(
     module: torch.nn.Module | None = None,
     timing: Timing = DEFAULT_TIMING,
     device: str | torch.device | None = None,
-    batch_size: int = BATCH_FRAMES,
+    batch_size: int | None = None,
+    float32: bool = False,
     overwrite: bool = False,
 ) -> Extraction | None:
     """Writes ``out/<video>.safetensors`` for each video, or folder of videos, that is not done yet.
 
     ``encoder`` is a name or a spec for ``cbr_fast.video.load_encoder``; with ``module`` it may be left out.
+    ``float32`` keeps a pretrained network from computing in 16 bits.
     A video that cannot be read is listed in the result, and the others go on. So is one whose feature file
     was made from something else, unless ``overwrite`` is set. Under torchrun, only rank 0 gets a result.
 
@@ -60,13 +62,13 @@ def extract(
     """
     require("av")
     unit_clock(timing)
-    if batch_size < 1:
-        raise InputError(f"--batch-size must be at least 1, got {batch_size}.")
+    if batch_size is not None and batch_size < 1:
+        raise InputError(f"The batch size must be at least 1, got {batch_size}.")
     paths = _videos(as_paths(videos))
     if encoder is None:
         encoder = DEFAULT_ENCODER if module is None else OWN_MODULE
     spec = {"name": encoder} if isinstance(encoder, str) else encoder
-    loaded = load_encoder(spec, device, module)
+    loaded = load_encoder(spec, device, module, float32=float32)
     targets = {path: Path(out) / f"{path.stem}.safetensors" for path in paths}
     present = _extracted_files(Path(out))
     if "framing" not in spec:

@@ -63,6 +63,14 @@ Simd simd_level() {
 
 const char* simd_name() { return kSimdNames[int(simd_level())]; }
 
+bool has_bfloat16() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 void use_thread_pool(uintptr_t parallel_for_address) {
   torch_parallel_for = reinterpret_cast<decltype(torch_parallel_for)>(parallel_for_address);
 }

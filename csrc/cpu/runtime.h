@@ -14,6 +14,9 @@ enum class Simd { kBaseline, kAvx2, kAvx512 };
 Simd simd_level();
 const char* simd_name();
 
+// Whether the processor multiplies bfloat16 itself. Emulating it is slower than float32.
+bool has_bfloat16();
+
 // Takes the address of torch_parallel_for, so that kernels share torch's threads and obey its thread count.
 void use_thread_pool(uintptr_t parallel_for_address);
 

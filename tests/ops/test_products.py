@@ -21,7 +21,9 @@ def test_linear_at_every_edge_of_its_tiles(device, dtype):
     torch.manual_seed(0)
     shapes = [*itertools.product([0, 1, 6, 55], [0, 1, 67], [1, 16, 33]), (101, 2500, 70), (1000, 64, 1100)]
     for rows, depth, columns in shapes:
-        given = [whole_numbers(*shape, dtype=dtype) for shape in [(rows, depth), (columns, depth), (columns,)]]
+        given = [
+            whole_numbers(*shape, dtype=dtype) for shape in [(rows, depth), (columns, depth), (columns,)]
+        ]
         assert linear(*(part.to(device) for part in given)).cpu().equal(functional.linear(*given))
 
 
@@ -49,7 +51,9 @@ def stem_problem(lengths, width, dilations, dropout, device):
     torch.manual_seed(0)
     offsets, shifts = torch.tensor([0, *lengths]).cumsum(0).to(device), tap_shifts(dilations).to(device)
     shapes = [(sum(lengths), width), *[(width, 3 * width), (width,)] * len(dilations)]
-    inputs = [(torch.randn(shape).double() / shape[-1] ** 0.5).to(device).requires_grad_() for shape in shapes]
+    inputs = [
+        (torch.randn(shape).double() / shape[-1] ** 0.5).to(device).requires_grad_() for shape in shapes
+    ]
     gains = torch.randint(3, (len(dilations), len(lengths), width)).double().to(device) if dropout else None
 
     def layers(parts):
@@ -78,7 +82,9 @@ def test_convolutions_and_their_gradients(device, lengths, width, dropout):
 
 def test_convolutions_in_float32(device):
     torch.manual_seed(0)
-    units, weight, bias = (whole_numbers(*s).to(device).requires_grad_() for s in [(500, 96), (96, 288), (96,)])
+    units, weight, bias = (
+        whole_numbers(*s).to(device).requires_grad_() for s in [(500, 96), (96, 288), (96,)]
+    )
     offsets, layers = torch.tensor([0, 77, 500], device=device), [(27, weight, bias)]
     found = convolve(units, offsets, layers, tap_shifts([27]).to(device))
     wanted = reference_convolve(units.double(), offsets, [(27, weight.double(), bias.double())], None).float()
@@ -96,4 +102,6 @@ def test_opcheck():
     units, weight, bias = (torch.randn(shape, requires_grad=True) for shape in [(9, 4), (4, 12), (4,)])
     arguments = units, torch.tensor([0, 4, 9]), 2, weight, bias, torch.ones(2, 4)
     torch.library.opcheck(torch.ops.cbr_fast.convolve.default, arguments)
-    torch.library.opcheck(torch.ops.cbr_fast.linear.default, (torch.randn(9, 12), weight.detach(), bias.detach()))
+    torch.library.opcheck(
+        torch.ops.cbr_fast.linear.default, (torch.randn(9, 12), weight.detach(), bias.detach())
+    )

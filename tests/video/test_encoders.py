@@ -1,14 +1,18 @@
 import json
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
-from cbr_fast.video import VideoError, encode_video, load_encoder
+from cbr_fast.video import VideoError, encode_video, encoders, load_encoder
+from cbr_fast.video.pretrained import PRETRAINED
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +64,42 @@ def test_cropping_encoders_match_their_published_pipelines(pictures, name, proce
     (row,) = encoder.encode([unit])
     assert row.shape == (width,)
     assert (row - expected).norm() < 0.01 * expected.norm()
+
+
+class WideProducts(TorchDispatchMode):
+    """Multiplies 16-bit values in float32 and rounds the result, as a processor with bfloat16 does."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        if not any(name in str(function) for name in ("linear", "addmm", "matmul", "conv", "attention")):
+            return function(*arguments, **(options or {}))
+        result = function(*tree_map_only(torch.Tensor, torch.Tensor.float, arguments), **(options or {}))
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.to(arguments[0].dtype), result)
+
+
+@pytest.mark.parametrize("name", PRETRAINED)
+def test_bfloat16_is_used_only_where_it_moves_features_by_under_3_percent(pictures, monkeypatch, name):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr(encoders._C, "HAS_BFLOAT16", True)
+    fast, exact = (load_encoder({"name": name}, "cpu", float32=float32) for float32 in (False, True))
+    unit = [exact.prepare(picture) for picture in pictures[: exact.frames]]
+    with WideProducts():
+        row, wanted = fast.encode([unit]), exact.encode([unit])
+    assert row.dtype == torch.float32 and (row - wanted).norm() < 0.03 * wanted.norm()
+    assert row.equal(wanted) == (name == "microsoft/resnet-50")
+
+
+def test_the_next_batch_is_decoded_while_this_one_is_encoded(write_video, mean_colour, tmp_path, monkeypatch):
+    encoder = load_encoder({"name": "module", "size": 4}, "cpu", mean_colour)
+    prepared, prepare = threading.Semaphore(0), type(encoder).prepare
+    monkeypatch.setattr(type(encoder), "prepare", lambda *given: (prepare(*given), prepared.release())[0])
+
+    def wait_for_the_second_frame(*_):
+        hook.remove()
+        assert prepared.acquire(timeout=60) and prepared.acquire(timeout=60)
+
+    hook = mean_colour.register_forward_pre_hook(wait_for_the_second_frame)
+    rows, _ = encode_video(write_video(tmp_path / "a.mp4", [0] * 30), encoder, Timing(rate=1), batch_size=1)
+    assert len(rows) == 3
 
 
 def test_loading_draws_no_bar_off_a_terminal_and_leaves_the_users_bars_alone(capsys):
@@ -164,5 +204,6 @@ load_encoder({"name": "facebook/dinov2-small"})
 def test_a_gpu_gives_the_rows_of_the_cpu(write_video, noise, tmp_path):
     pytest.importorskip("transformers")
     path, spec = write_video(tmp_path / "a.mp4", noise), {"name": "facebook/dinov2-small"}
-    cpu, gpu = (encode_video(path, load_encoder(spec, name), Timing(rate=1))[0] for name in ("cpu", "cuda"))
+    both = load_encoder(spec, "cpu", float32=True), load_encoder(spec, "cuda")
+    cpu, gpu = (encode_video(path, encoder, Timing(rate=1))[0] for encoder in both)
     assert np.linalg.norm(gpu - cpu) < 0.01 * np.linalg.norm(cpu)

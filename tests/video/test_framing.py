@@ -88,7 +88,7 @@ def test_a_video_may_change_its_shape_even_within_a_unit(write_video, tmp_path, 
     if name != "module":
         pytest.importorskip("transformers")
     module = torch.nn.Flatten() if name == "module" else None
-    each, pairs = (load_encoder({"name": name, "frames": frames}, "cpu", module) for frames in (1, 2))
+    each, pairs = (load_encoder({"name": name, "frames": n}, "cpu", module, float32=True) for n in (1, 2))
     wide, tall = (encode_video(part, each, Timing(rate=1))[0][0] for part in parts)
     rows, _ = encode_video(joined, pairs, Timing(rate=0.5))
     np.testing.assert_allclose(rows, [(wide + tall) / 2, tall], atol=1e-3)
