@@ -40,9 +40,9 @@ def match(windows, truths):
     return tiou(windows, truths).max(dim=1)
 
 
-def literal_step(means, stage, weight, prefix, windows, firsts, lasts):
+def literal_step(means, stage, weight, prefix, windows, firsts, lasts, product=functional.linear):
     pooled = means(prefix, region_bounds(windows, 4, firsts, lasts))
-    return stage.head(functional.linear(pooled, weight, stage.bias).relu_())
+    return stage.head(product(pooled, weight, stage.bias).relu_())
 
 
 def literal_cascade(step, stage, units, offsets, sliding, steps=3):

@@ -3,8 +3,11 @@
 import importlib
 import os
 import statistics
+import subprocess
 import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,6 +16,7 @@ from cbr_fast.workflows.info import info
 
 SECONDS_A_SIDE = 1.0
 FEWEST_ROUNDS = 5
+ROUNDS_OF_A_COMMAND = 3
 
 
 def pytest_addoption(parser):
@@ -61,6 +65,26 @@ def actionformer():
     return sys.modules["libs"]
 
 
+def _run_command(folder, environment, *arguments):
+    command = [sys.executable, "-m", "cbr_fast.cli", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True).stdout
+
+
+@pytest.fixture(scope="session")
+def cbr(tmp_path_factory):
+    """Runs the command in a process of its own, as a user would."""
+    return partial(_run_command, tmp_path_factory.mktemp("commands"), None)
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The same for release 0.1.0, from the folder CBR_RELEASED."""
+    if "CBR_RELEASED" not in os.environ:
+        pytest.skip("peer absent: install release 0.1.0 into a folder, and name it in CBR_RELEASED")
+    environment = os.environ | {"PYTHONPATH": str(Path(os.environ["CBR_RELEASED"]).resolve())}
+    return partial(_run_command, tmp_path_factory.mktemp("released"), environment)
+
+
 def _finished(call):
     if not torch.cuda.is_available():
         return call
@@ -103,11 +127,33 @@ def race(benchmark, request):
                 times[side] += [_seconds(call) for _ in range(repeats[side])]
         benchmark.pedantic(sides["ours"], rounds=max(repeats["ours"], 3))  # for --benchmark-compare
 
-        medians = {side: statistics.median(values) for side, values in times.items()}
-        record = {"name": name, "seconds": medians, "target": target, "at_most": at_most, **facts}
-        if peers:
-            record["peer"] = min(peers, key=medians.get)
-            record["ratio"] = (medians[record["peer"]] / medians["ours"]) ** (-1 if at_most else 1)
-        benchmark.extra_info.update(record)
+        _record(benchmark, name, times, target, at_most, **facts)
 
     return run
+
+
+@pytest.fixture
+def long_race(benchmark):
+    """As `race`, for calls that take seconds: no call is spent on warming up."""
+
+    def run(name, ours, peers, target, at_most=False, rounds=ROUNDS_OF_A_COMMAND):
+        sides = {"ours": ours, **peers}
+        times = {side: [] for side in sides}
+
+        def take_turns():
+            for side, call in sides.items():
+                times[side].append(_seconds(call))
+
+        benchmark.pedantic(take_turns, rounds=rounds)
+        _record(benchmark, name, times, target, at_most)
+
+    return run
+
+
+def _record(benchmark, name, times, target, at_most, **facts):
+    medians = {side: statistics.median(values) for side, values in times.items()}
+    record = {"name": name, "seconds": medians, "target": target, "at_most": at_most, **facts}
+    if peers := medians.keys() - {"ours"}:
+        record["peer"] = min(peers, key=medians.get)
+        record["ratio"] = (medians[record["peer"]] / medians["ours"]) ** (-1 if at_most else 1)
+    benchmark.extra_info.update(record)

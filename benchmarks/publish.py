@@ -1,6 +1,6 @@
 """Rewrites the tables of docs/performance.md, and its chart, from benchmarks/results/*.json.
 
-With a file name, it only prints that file's table.
+With a file name, it only prints that file's table, with each row's target and whether it was missed.
 """
 
 import json
@@ -19,7 +19,9 @@ def races(path):
 
 
 def duration(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-4 else f"{seconds * 1e6:.0f} µs"
 
 
 def times(ratio):
@@ -27,32 +29,31 @@ def times(ratio):
 
 
 def row(race):
-    name, target = race["name"], race["target"]
     if "gigabytes" in race:
-        verdict = "" if race["gigabytes"] < target else " **missed**"
-        return [
-            name,
-            "memory beyond the features",
-            "",
-            "",
-            f"{race['gigabytes']:.2f} GB",
-            f"under {target} GB{verdict}",
-        ]
-    ours = race["seconds"]["ours"]
-    ratio, at_most = race["ratio"], race["at_most"]
-    goal = "" if target is None else f"{'at most ' * at_most}{target:g}x"
-    if target is not None and (ratio > target if at_most else ratio < target):
-        goal += " **missed**"
-    result = f"{times(ratio)} {'the time' if at_most else 'the speed'}"
-    return [name, race["peer"], duration(ours), duration(race["seconds"][race["peer"]]), result, goal]
+        return [race["name"], "", f"{race['gigabytes']:.2f} GB", "", ""]
+    ours = duration(race["seconds"]["ours"])
+    if "peer" not in race:
+        return [race["name"], "", ours, "", ""]
+    result = f"{times(race['ratio'])} {'the time' if race['at_most'] else 'the speed'}"
+    return [race["name"], race["peer"], ours, duration(race["seconds"][race["peer"]]), result]
 
 
-def table(path):
+def verdict(race):
+    target = race["target"]
+    if target is None:
+        return ""
+    figure, at_most = (race["gigabytes"], True) if "gigabytes" in race else (race["ratio"], race["at_most"])
+    is_missed = figure > target if at_most else figure < target
+    return f"at {'most' if at_most else 'least'} {target:g}{', MISSED' * is_missed}"
+
+
+def table(path, targets=False):
     machine = json.loads(path.read_text())["machine_info"]
     facts = machine["cbr"]
     hardware = f"{machine['cpu']['brand_raw']}, {facts['SIMD']}, {facts['threads'].split(',')[0]} threads"
     hardware = facts["GPUs"] if path.stem == "gpu" else hardware
-    lines = markdown_table(["Work", "Against", "Ours", "Theirs", "Result", "Target"], map(row, races(path)))
+    header = ["Work", "Against", "Ours", "Theirs", "Result"] + ["Target"] * targets
+    lines = markdown_table(header, (row(race) + [verdict(race)] * targets for race in races(path)))
     return f"{hardware}; torch {facts['torch']}; Python {facts['Python']}.\n\n{lines}"
 
 
@@ -87,7 +88,7 @@ def draw_chart(paths):
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
-        print(table(Path(sys.argv[1])))
+        print(table(Path(sys.argv[1]), targets=True))
     else:
         for results in RESULTS.glob("*.json"):
             replace_block(ROOT / "docs/performance.md", results.stem, table(results))

@@ -8,6 +8,9 @@ import workloads
 from torch.testing import assert_close
 
 from cbr_fast import ops
+from cbr_fast.ops.linear import linear
+
+PRODUCTS = {"torch's product": torch.nn.functional.linear, "our product": linear}
 
 
 def pooling_forms():
@@ -45,14 +48,18 @@ def test_window_pool_backward(race, monkeypatch):
 def test_cascade(race, units):
     job = models.proposal_job([units])
     ours = partial(models.proposal_cascade, *job)
-    literal = baselines.literal_cascade(partial(baselines.literal_step, baselines.bag_means), *job)
-    baselines.assert_cascades_agree(ours(), literal())
-    race(f"Proposal cascade, {units:,} units", ours, {"embedding_bag, then the MLP": literal}, 9)
+    peers = {}
+    for name, product in PRODUCTS.items():
+        step = partial(baselines.literal_step, baselines.bag_means, product=product)
+        peers[f"embedding_bag, then the MLP by {name}"] = literal = baselines.literal_cascade(step, *job)
+        baselines.assert_cascades_agree(ours(), literal())
+    race(f"Proposal cascade, {units:,} units", ours, peers, 9)
 
 
 @pytest.mark.parametrize("units", [400, 3000])
-def test_cascade_against_its_matrix_product(race, units):
+def test_cascade_against_a_matrix_product(race, units):
+    """Release 0.1.0 took at least the time of torch's product."""
     stage, features, *rest = models.proposal_job([units])
     product = partial(torch.mm, features, stage.weight.flatten(0, 1).T, out=torch.empty(units, 3000))
     ours = partial(models.proposal_cascade, stage, features, *rest)
-    race(f"Proposal cascade, {units:,} units", ours, {"its matrix product alone": product}, 1.3, at_most=True)
+    race(f"Proposal cascade, {units:,} units", ours, {"torch.mm of its first layer alone": product}, 1.7)

@@ -76,5 +76,7 @@ def test_memory_of_a_million_units(benchmark):
     command = [sys.executable, Path(__file__).with_name("million_units.py")]
     run = benchmark.pedantic(subprocess.run, (command,), {"check": True, "stdout": subprocess.PIPE}, rounds=1)
     benchmark.extra_info.update(
-        name="`detect`, 1,000,000 units x 512", gigabytes=int(run.stdout) / 1e9, target=2
+        name="Memory of `detect` beyond its features, 1,000,000 x 512",
+        gigabytes=int(run.stdout) / 1e9,
+        target=2,
     )

@@ -59,5 +59,5 @@ def test_detect(race, actionformer):
         "`detect`, 2,304 x 2,048, 20 classes",
         ours,
         {"ActionFormer's THUMOS-14 model": partial(model, [video])},
-        10,
+        35,
     )

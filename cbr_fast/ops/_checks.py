@@ -39,9 +39,10 @@ def numbers(name: str, tensor: Tensor, dtype: torch.dtype, *shape: int | str) ->
 
 
 def check_shape(name: str, tensor: Tensor, shape: tuple[int | str, ...]) -> None:
-    if tensor.dim() == len(shape):
-        for size, wanted in zip(tensor.shape, shape, strict=True):
-            if size != wanted and not isinstance(wanted, str):
+    sizes = tensor.shape
+    if len(sizes) == len(shape):
+        for axis, wanted in enumerate(shape):
+            if not isinstance(wanted, str) and sizes[axis] != wanted:
                 break
         else:
             return
@@ -70,13 +71,13 @@ def offsets(tensor: Tensor | None, rows: int) -> Tensor | None:
     tensor = ids("offsets", tensor, "V + 1")
     if tensor is None:
         return None
-    if len(tensor) == 0:
+    if tensor.numel() == 0:
         raise ValueError("offsets must have shape (V + 1,), got (0,)")
     # On a GPU, reading the values would stall the stream; there the kernels only keep within bounds.
     if tensor.is_cpu:
-        values = tensor.numpy()
-        if values[0] != 0 or values[-1] != rows or (values[1:] < values[:-1]).any():
-            raise ValueError(f"offsets must rise from 0 to the number of rows, {rows}, got {values}")
+        values = tensor.tolist()
+        if values[0] != 0 or values[-1] != rows or values != sorted(values):
+            raise ValueError(f"offsets must rise from 0 to the number of rows, {rows}, got {tensor.numpy()}")
     return tensor
 
 

@@ -70,8 +70,8 @@ def launch(kernel: str, first: Tensor, *rest: Any) -> Any:
 
 def allocate(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
     """An uninitialised output that may be large."""
-    output = torch.empty(shape, dtype=dtype or like.dtype, device=like.device)
-    if output.is_cpu and output.nbytes >= _HUGE_PAGE_WORTHY_BYTES:
+    output = like.new_empty(shape) if dtype is None else like.new_empty(shape, dtype=dtype)
+    if output.nbytes >= _HUGE_PAGE_WORTHY_BYTES and output.is_cpu:
         _C.prefer_huge_pages(output.data_ptr(), output.nbytes)
     return output
 
@@ -112,10 +112,19 @@ def register(
         return op
     torch.library.register_autograd(f"cbr_fast::{name}", backward, setup_context=save, lib=_LIBRARY)
 
-    def without_tangents(*arguments: Any) -> Any:
-        for value in arguments:  # torch.library would drop a tangent in silence
-            if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
-                raise NotImplementedError(f"cbr_fast's {name} has no forward-mode derivative")
-        return op(*arguments)
+    def differentiable(*arguments: Any) -> Any:
+        if forward_ad._current_level >= 0:  # torch.library would drop a tangent in silence
+            for value in arguments:
+                if isinstance(value, Tensor) and forward_ad.unpack_dual(value).tangent is not None:
+                    raise NotImplementedError(f"cbr_fast's {name} has no forward-mode derivative")
+        if torch.compiler.is_compiling() or _may_need_gradient(arguments):
+            return op(*arguments)
+        with torch._C._AutoDispatchBelowAutograd():  # torch.library's own test takes longer than a small op
+            return op(*arguments)
 
-    return without_tangents
+    return differentiable
+
+
+def _may_need_gradient(arguments: tuple[Any, ...]) -> bool:
+    is_recording = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
+    return is_recording or torch._C._are_functorch_transforms_active()

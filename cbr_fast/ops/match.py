@@ -14,8 +14,9 @@ def _run(
 ) -> tuple[Tensor, Tensor]:
     dtype = _checks.real_dtype(windows, truths)
     windows, truths = _checks.segments("windows", windows, dtype), _checks.segments("truths", truths, dtype)
-    videos, offsets = _checks.packing(videos, offsets, len(windows), len(truths))
-    overlaps, indices = allocate(windows, len(windows)), allocate(windows, len(windows), dtype=torch.int64)
+    count = windows.shape[0]
+    videos, offsets = _checks.packing(videos, offsets, count, truths.shape[0])
+    overlaps, indices = allocate(windows, count), allocate(windows, count, dtype=torch.int64)
     launch("match", windows, truths, videos, offsets, overlaps, indices)
     return overlaps, indices
 

@@ -13,9 +13,9 @@ def _run(
     features: Tensor, segments: Tensor, videos: Tensor | None, offsets: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     features, segments = _checks.features(features), _checks.segments("segments", segments)
-    videos, offsets = _checks.packing(videos, offsets, len(segments), len(features))
-    maxima = allocate(features, len(segments), features.shape[1])
-    rows = allocate(features, *maxima.shape, dtype=torch.int64)
+    shape = segments.shape[0], features.shape[1]
+    videos, offsets = _checks.packing(videos, offsets, shape[0], features.shape[0])
+    maxima, rows = allocate(features, *shape), allocate(features, *shape, dtype=torch.int64)
     launch("segment_max", features, segments, videos, offsets, maxima, rows)
     return maxima, rows
 

@@ -12,7 +12,7 @@ from cbr_fast.ops._native import allocate, launch, register
 def _run(a: Tensor, b: Tensor) -> Tensor:
     dtype = _checks.real_dtype(a, b)
     a, b = _checks.segments("a", a, dtype), _checks.segments("b", b, dtype)
-    overlaps = allocate(a, len(a), len(b))
+    overlaps = allocate(a, a.shape[0], b.shape[0])
     launch("pairwise_tiou", a, b, overlaps)
     return overlaps
 
