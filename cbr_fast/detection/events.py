@@ -1,7 +1,10 @@
 """The rule that turns ranked candidates into a final answer, and fitting it to labelled videos."""
 
+from bisect import bisect, insort
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from itertools import repeat
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
@@ -42,20 +45,21 @@ UNFITTED = EventRule(0.4)
 
 
 def _are_clear(segments: np.ndarray, labels: np.ndarray, rivals: Rivals) -> np.ndarray:
-    """Goes down the ranking. Only segments that are linked by overlaps are compared."""
-    is_clear = np.ones(len(segments), dtype=bool)
-    by_start = segments[:, 0].argsort(kind="stable")
-    starts, ends = segments[by_start].T
-    firsts: Any = np.maximum.accumulate(ends).searchsorted(starts, side="right").tolist()
-    lasts: Any = starts.searchsorted(ends).tolist()
-    ranks, bounds, classes = by_start.tolist(), segments.tolist(), labels.tolist()
-    for rank, place in enumerate(by_start.argsort().tolist()):
-        (start, end), covered = bounds[rank], 0.0
-        for other in ranks[firsts[place] : lasts[place]]:
-            if other < rank and is_clear[other] and (rivals == "all" or classes[other] == classes[rank]):
-                covered += max(min(end, bounds[other][1]) - max(start, bounds[other][0]), 0)
-        is_clear[rank] = covered <= _MOSTLY * (end - start)
-    return is_clear
+    """Goes down the ranking, and compares each segment with the clear ones that may reach it."""
+    by_start: defaultdict[int, list[list[float]]] = defaultdict(list)
+    longest: defaultdict[int, float] = defaultdict(float)
+    groups = labels.tolist() if rivals == "same class" else repeat(0)
+    is_clear = []
+    for (start, end), group in zip(segments.tolist(), groups, strict=False):
+        clear, covered = by_start[group], 0.0
+        for other_start, other_end in clear[bisect(clear, [start - longest[group]]) : bisect(clear, [end])]:
+            if other_end > start:
+                covered += min(end, other_end) - max(start, other_start)
+        is_clear.append(covered <= _MOSTLY * (end - start))
+        if is_clear[-1]:
+            insort(clear, [start, end])
+            longest[group] = max(longest[group], end - start)
+    return np.array(is_clear, dtype=bool)
 
 
 def fit_rivals(segments: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Rivals:

@@ -21,16 +21,18 @@ class Familiarity:
         varying = np.flatnonzero(scale)
         self.columns = np.sort(np.random.default_rng(0).permutation(varying)[:_COLUMNS_SAMPLED])
         self.scale, self.centre = scale[self.columns], (mean * scale)[self.columns]
+        self.usual_square = np.square(self.centre).sum() + len(self.columns)
         # A module that takes features as they come has no statistics to compare with.
         self.can_judge = len(self.columns) > 0 and (mean.any() or (scale != 1).any())
 
     def is_far(self, rows: Tensor) -> bool:
         """Rows that are already on a GPU are not judged, since that would wait for it."""
-        if not (self.can_judge and rows.is_cpu and len(rows)):
+        if not (self.can_judge and rows.is_cpu and rows.numel()):
             return False
-        sample = rows[:: math.ceil(len(rows) / _ROWS_SAMPLED)].float().numpy()[:, self.columns]
+        sample = rows[:: math.ceil(rows.shape[0] / _ROWS_SAMPLED)].float().numpy().take(self.columns, axis=1)
         with np.errstate(all="ignore"):
             scaled = sample * self.scale
-            size = np.sqrt(np.square(scaled).mean() / (np.square(self.centre).mean() + 1))
             apart = np.abs(scaled - self.centre)
-            return bool((apart > _FAR).mean() > _MOST_FAR or (size < _LEAST_SIZE and apart.mean() > _NEAR))
+            is_small = np.vdot(scaled, scaled) < _LEAST_SIZE**2 * self.usual_square * len(sample)
+            is_wide = np.count_nonzero(apart > _FAR) > _MOST_FAR * apart.size
+            return bool(is_wide or (is_small and apart.mean() > _NEAR))

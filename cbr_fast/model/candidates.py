@@ -1,10 +1,10 @@
 """Scored segments of packed videos, and the suppression of their duplicates."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,11 +32,11 @@ class Candidates(NamedTuple):
 def suppress(found: Candidates, decoding: Decoding, video_units: Sequence[float]) -> tuple[Tensor, Tensor]:
     """The indices of the candidates that stay, by video and then best first, and their scores."""
     segments, scores, labels, videos = found
-    shares = (min(decoding.candidates_per_unit * units, len(scores)) for units in video_units)
-    most = [max(math.ceil(share), _FEWEST_CANDIDATES) for share in shares]
-    limits: dict[str, Any] = {"max_keep": most[0]}
+    shares = np.ceil(np.multiply(video_units, decoding.candidates_per_unit))
+    most = np.maximum(np.minimum(shares, len(scores)), _FEWEST_CANDIDATES).astype(np.int64)
+    limits: dict[str, Any] = {"max_keep": int(most[0])}
     if len(most) > 1:
-        limits = {"videos": videos, "max_keep_per_video": max(most)}
+        limits = {"videos": videos, "max_keep_per_video": int(most.max())}
     if decoding.nms == "hard":
         kept = ops.nms(segments, scores, decoding.nms_threshold, labels, **limits)
         final = scores[kept]
@@ -48,5 +48,5 @@ def suppress(found: Candidates, decoding: Decoding, video_units: Sequence[float]
         return kept, final
     owners, order = videos[kept].sort(stable=True)
     ranks = torch.arange(len(kept), device=kept.device) - torch.searchsorted(owners, owners)
-    order = order[ranks < upload(torch.tensor(most, device="cpu"), kept.device)[owners]]
+    order = order[ranks < upload(torch.from_numpy(most), kept.device)[owners]]
     return kept[order], final[order]

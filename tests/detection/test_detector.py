@@ -36,6 +36,33 @@ def test_many_videos_give_the_detections_of_each_alone(device, recipe):
     assert len(alone[0]["scores"]) > 0 == len(alone[1]["scores"])
 
 
+@pytest.mark.parametrize("proposals", [False, True])
+@pytest.mark.parametrize("nms", ["hard", "gaussian"])
+def test_videos_in_one_pack_each_keep_their_own_cap(nms, proposals):
+    detector = random_detector(min_score=0, nms=nms, candidates_per_unit=0.5)
+    detector.model.double()
+    videos = [random_features(rows, seed=rows) for rows in (300, 40, 5000, 0, 170, 7)]
+    alone = [detector.detect(video, proposals=proposals) for video in videos]
+    assert_close(list(map(vars, detector.detect_many(videos, proposals=proposals))), list(map(vars, alone)))
+    assert proposals or list(map(len, alone[:3])) == [150, 50, 2500]
+
+
+def test_videos_may_arrive_in_one_buffer():
+    detector, videos = random_detector(), [random_features(30, seed=seed) for seed in range(3)]
+    buffer = torch.empty_like(videos[0])
+    found = detector.detect_many(buffer.copy_(video) for video in videos)
+    assert_close(list(map(vars, found)), list(map(vars, detector.detect_many(videos))), atol=0, rtol=0)
+
+
+def test_a_bad_video_does_not_spoil_those_in_its_pack():
+    detector, videos = random_detector(), [random_features(rows, seed=rows) for rows in (20, 21, 22)]
+    detector.model.double()
+    videos[1][-1] = torch.nan
+    first, bad, last = detector.outcomes((detector._recording(video, None), None) for video in videos)
+    assert "nan at row 20" in str(bad)
+    assert_close([vars(first), vars(last)], [vars(detector.detect(video)) for video in videos[::2]])
+
+
 @pytest.mark.parametrize("recipe", ["paper", "plus"])
 def test_detections_are_in_seconds_within_the_video_and_best_first(recipe):
     found = random_detector(recipe).detect(random_features(40))
