@@ -90,8 +90,10 @@ class AskedRecipe:
         settings = open_settings(self, task) | self.settings
         merge_rows = settings["merge_rows"]
         frames_per_unit = task.frames_per_row * merge_rows if task.frames_per_row else 16
-        stride = _plus_stride if self.name == "plus" else _paper_stride
-        windows = [(length, stride(length)) for length in _window_lengths(task, merge_rows, settings)]
+        # In `plus`, windows one unit apart end up in the same place, and only cost time.
+        least_stride = 2 if self.name == "plus" else 1
+        lengths = _window_lengths(task, merge_rows, settings)
+        windows = [(length, min(max(round(length / 4), least_stride), length)) for length in lengths]
         settings = {"frames_per_unit": frames_per_unit, "windows": windows} | settings
         return Recipe.from_settings(self.name, settings)
 
@@ -127,15 +129,6 @@ def _fit_paper(asked: AskedRecipe, task: Task) -> dict[str, Any]:
     frames = merge_rows * frames_per_row
     in_units = [(max(length / frames, 1.0), max(stride / frames, 1.0)) for length, stride in windows]
     return fitted | {"merge_rows": merge_rows, "frames_per_unit": frames, "windows": in_units}
-
-
-def _paper_stride(length: int) -> int:
-    return max(round(length / 4), 1)
-
-
-def _plus_stride(length: int) -> int:
-    """Three cascade steps make up for fewer windows, and detection's time is mostly theirs."""
-    return min(max(round(length / 3), 2), length)
 
 
 def _window_lengths(task: Task, merge_rows: int, settings: Mapping[str, Any]) -> list[int]:

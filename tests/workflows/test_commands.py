@@ -124,7 +124,12 @@ def test_ranks_share_the_videos_and_write_what_one_process_does(cbr, synthetic, 
         timeout=300,
     )
     assert run.stdout.count("Wrote") == 1, run.stderr
-    assert (tmp_path / "two.json").read_bytes() == (tmp_path / "one.json").read_bytes()
+    one, two = (json.loads((tmp_path / name).read_text())["results"] for name in ("one.json", "two.json"))
+    assert list(one) == list(two) and len(one) == 12
+    for alone, shared in zip(one.values(), two.values(), strict=True):  # a rank packs other videos together
+        assert shared == [
+            {key: pytest.approx(value, abs=2e-3) for key, value in row.items()} for row in alone
+        ]
 
 
 def test_a_ctrl_c_while_torch_loads_is_quiet(cbr, monkeypatch):
