@@ -1,4 +1,4 @@
-"""What the page shows, as JSON values.
+"""What the page shows, as JSON values and flat arrays.
 
 A ranking is the candidates or the events, stored best first so that any score threshold keeps a prefix.
 """
@@ -20,6 +20,8 @@ CANDIDATES_HELD = 500_000
 
 
 def unscored_content(results: Results) -> dict[str, Any]:
+    """The content of a page without annotations. Segments are in milliseconds, which pack small."""
+
     def ranking(found: Results, most: int | None = None) -> dict[str, Any]:
         rows = Rows(found.videos, found.segments, found.labels, found.scores)
         return _detections(rows.select(_best_first(rows, np.arange(len(rows)), most)))
@@ -39,6 +41,7 @@ def unscored_content(results: Results) -> dict[str, Any]:
 def scored_content(
     results: Results, annotations: Annotations, protocol: str, proposals: bool
 ) -> dict[str, Any]:
+    """The same with the true actions, and with outcomes and figures for each tIoU threshold, or level."""
     paired = pair(results, annotations, labels=not proposals)
     matching = paired.match(DETECTION_THRESHOLDS, protocol)
     score = score_matching(paired, matching, DETECTION_THRESHOLDS, protocol)
@@ -83,7 +86,7 @@ def _judged_ranking(
     order = _best_first(paired.detections, matching.order, most)
     held, matches = paired.select(order), matching.matches[:, order]
     return _detections(held.detections) | {
-        "outcomes": outcomes(held, matches, DETECTION_THRESHOLDS, protocol).tolist(),
+        "outcomes": list(outcomes(held, matches, DETECTION_THRESHOLDS, protocol)),
         "finders": [_finders(level, len(paired.truths)) for level in matches],
     }
 
@@ -97,17 +100,17 @@ def _curves(paired: Paired, matches: np.ndarray, order: np.ndarray) -> list[dict
 
 
 def _columns(rows: Rows) -> dict[str, Any]:
-    starts, ends = rows.segments.round(3).T.tolist()
-    return {"video": rows.videos.tolist(), "label": rows.labels.tolist(), "start": starts, "end": ends}
+    starts, ends = np.rint(1000 * rows.segments).T
+    return {"video": rows.videos, "label": rows.labels, "start": starts, "end": ends}
 
 
 def _detections(rows: Rows) -> dict[str, Any]:
-    return _columns(rows) | {"score": rows.scores.tolist()}
+    return _columns(rows) | {"score": rows.scores}
 
 
-def _finders(matches: np.ndarray, truth_count: int) -> list[int]:
+def _finders(matches: np.ndarray, truth_count: int) -> np.ndarray:
     """For each truth, the detection that matched it, or one past the last, which no threshold keeps."""
     finders = np.full(truth_count, len(matches))
     hits = np.flatnonzero(matches >= 0)
     finders[matches[hits]] = hits
-    return finders.tolist()
+    return finders

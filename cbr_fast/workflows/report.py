@@ -1,16 +1,15 @@
 """Write the HTML report of a results file."""
 
 import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
-from cbr_fast.data import Annotations, read_results
+from cbr_fast.data import read_results
 from cbr_fast.data.atomic import atomic_path
-from cbr_fast.data.names import pair_videos
+from cbr_fast.data.paths import visible_files
 from cbr_fast.errors import InputError
 from cbr_fast.report.content import scored_content, unscored_content
+from cbr_fast.report.links import files_by_name, video_links
 from cbr_fast.report.page import render_page
 from cbr_fast.workflows.outputs import check_output
 from cbr_fast.workflows.truth import read_for_scoring
@@ -20,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Report:
+    """The page that was written, and how many videos and detections its figures count."""
+
     path: Path
     video_count: int
     detection_count: int
@@ -56,28 +57,31 @@ def report(
     if videos is not None:
         links = _video_links([video["name"] for video in content["videos"]], Path(videos), out)
         for video in content["videos"]:
-            video["source"] = links.get(video["name"])
+            video["sources"] = links.get(video["name"])
     with atomic_path(out) as scratch:
         # The page's policy holds a hash of its script, so every byte must be written as it is.
         scratch.write_bytes(render_page(content | {"title": results.name}).encode())
     return Report(out, len(content["videos"]), content["candidateCount"])
 
 
-def _video_links(names: list[str], folder: Path, page: Path) -> dict[str, str]:
-    """Relative URLs, so that the page can move together with its videos."""
-    from cbr_fast.video import find_videos  # loads torch, which a report without videos does not need
-
-    by_stem = {path.stem: path for path in find_videos([folder])}
-    stems = pair_videos(names, Annotations({}, (), other_videos=frozenset(by_stem)))
-    files = {name: by_stem[stem] for name, stem in stems.items()}
-    missing = [name for name in names if name not in files]
-    if missing and len(missing) == len(names):
+def _video_links(names: list[str], folder: Path, page: Path) -> dict[str, list[str]]:
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist.")
+    files = visible_files(folder) if folder.is_dir() else [folder]
+    links = video_links(names, files, page)
+    missing = [name for name in names if name not in links]
+    if missing and not links and not _holds_any_video(names, files):
         raise InputError(f"No video in {folder} is named as in the results, such as '{missing[0]}.mp4'.")
     if missing:
         logger.warning(
-            "%s has no file for %d of %d videos, such as '%s'.", folder, len(missing), len(names), missing[0]
+            "%s has no file that a browser plays for %d of %d videos, such as '%s'. "
+            "Convert other formats to MP4 or WebM, under the same name.",
+            *(folder, len(missing), len(names), missing[0]),
         )
-    return {
-        name: quote(os.fsencode(Path(os.path.relpath(path, page.parent)).as_posix()))
-        for name, path in files.items()
-    }
+    return links
+
+
+def _holds_any_video(names: list[str], files: list[Path]) -> bool:
+    from cbr_fast.video import is_video  # loads torch, which takes longer than the rest of a report
+
+    return bool(files_by_name(names, filter(is_video, files)))

@@ -1,40 +1,36 @@
 import json
-import shutil
 
 import pytest
+from browsing import Page, start_browser
 
 from cbr_fast.cli import main
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if program is None:
-        pytest.skip("no Chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+@pytest.fixture(
+    scope="session",
+    params=[pytest.param(name, marks=pytest.mark.browser) for name in ("chromium", "firefox")],
+)
+def browser(request):
+    driver = start_browser(request.param)
+    yield driver
+    driver.quit()
 
 
 @pytest.fixture
 def visit(browser):
-    """Opens a file. The test fails on any script error, policy violation or request beyond local files."""
-    context, faults = browser.new_context(offline=True, viewport={"width": 1280, "height": 1000}), []
-    context.set_default_timeout(10_000)
+    """Opens a file or an address. The test fails on any script error or violation of the page's policy."""
 
-    def open_page(path):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on(
-            "console", lambda message: "Content Security Policy" in message.text and faults.append(message)
-        )
-        page.on("request", lambda request: request.url.startswith("http") and faults.append(request))
-        page.goto(path.as_uri())
+    def check():
+        assert browser.execute_script("return window.faults?.splice(0) ?? []") == []
+
+    def open_page(place, width=1280):
+        check()
+        page = Page(browser, place if isinstance(place, str) else place.as_uri(), width)
+        assert page.run("window.faults") == []
         return page
 
     yield open_page
-    context.close()
-    assert not faults
+    check()
 
 
 @pytest.fixture

@@ -1,70 +1,61 @@
-// Each class's precision-recall curve and its row of errors.
+// The table of classes, which sorts by any column.
 
-const PLOT = { left: 24, top: 4, width: 152, height: 92 };
-const plotX = (recall) => (PLOT.left + recall * PLOT.width).toFixed(1);
-const plotY = (precision) => (PLOT.top + (1 - precision) * PLOT.height).toFixed(1);
+const countsOf = (label) => tally().byClass[label];
 
-const truthCounts = rowsBy(truths.label, classes).map((rows) => rows.length);
-let dots = new Map(); // label -> the circle that marks what is shown
-
-// Precision only falls between hits, so the point before and after each hit give the whole curve.
-function curvePath(label) {
-  const point = (hits, judged) => `${plotX(hits / truthCounts[label])},${plotY(hits / judged)}`;
-  const { judged, hitRanks } = levels[state.level].curves[label];
-  const points = hitRanks.flatMap((rank, hits) => [
-    rank ? point(hits, rank) : `${plotX(0)},${plotY(1)}`,
-    point(hits + 1, rank + 1),
-  ]);
-  return `M${[...points, point(hitRanks.length, judged || 1)].join("L")}`;
-}
-
-function curveFigure(label) {
-  const grid = [0, 0.5, 1].map(
-    (at) => `M${plotX(at)},${plotY(0)}V${plotY(1)}M${plotX(0)},${plotY(at)}H${plotX(1)}`,
-  );
-  const path = curvePath(label);
-  const caption = (x, y, text, turn = 0) =>
-    svg("text", { transform: `translate(${x} ${y}) rotate(${turn})` }, text);
-  dots.set(label, svg("circle", { r: 4 }));
-  const plot = svg(
-    "svg",
-    { viewBox: "0 0 180 112", role: "img", "aria-label": `Precision against recall for ${classes[label]}` },
-    svg("path", { class: "grid", d: grid.join("") }),
-    svg("path", { class: "area", d: `${path}V${plotY(0)}H${plotX(0)}Z` }),
-    svg("path", { class: "curve", d: path }),
-    caption(16, 108, "0"),
-    caption(16, 8, "1"),
-    caption(plotX(1), 108, "1"),
-    caption(plotX(0.5), 108, "recall"),
-    caption(17, plotY(0.5), "precision", -90),
-    dots.get(label),
-  );
-  const precision = html("span", { class: "muted" }, `AP ${percent(levels[state.level].ap[label])}`);
-  const heading = html("figcaption", { class: "row" }, nameTag(classes[label]), precision);
-  return html("figure", { class: "card" }, heading, plot);
-}
-
-function drawCurves() {
-  dots = new Map();
-  byId("curves").replaceChildren(
-    ...[...classes.keys()].filter((label) => truthCounts[label]).map(curveFigure),
-  );
-}
-
-function updateClasses(byClass) {
-  for (const [label, dot] of dots) {
-    const precision = precisionOf(byClass[label]);
-    dot.style.display = Number.isNaN(precision) ? "none" : "";
-    filled(dot, { cx: plotX(recallOf(byClass[label])), cy: plotY(precision || 0) }, []);
-  }
-  const titles = [
-    ...["Class", "AP", "Actions"].map((title) => html("th", {}, title)),
-    ...kinds.map((kind) => html("th", { title: KINDS[kind][1] }, swatch(kind), KINDS[kind][0])),
-  ];
-  const rows = byClass.map((counts, label) => {
-    const figures = [truthCounts[label], ...kinds.map((kind) => counts[kind])].map(whole);
-    const cells = [percent(levels[state.level].ap[label]), ...figures, outcomeBar(counts)];
-    return html("tr", {}, nameTag(classes[label], "th"), ...cells.map((cell) => html("td", {}, cell)));
+// Each has the value that it sorts by, and its cell.
+function classColumns() {
+  const share = (key, title, value) => ({
+    key,
+    title: [title],
+    value,
+    cell: (label) => html("td", {}, percent(value(label))),
   });
-  byId("errors").replaceChildren(html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...rows));
+  const count = (key, title, outcome) => {
+    const value = (label) => countsOf(label)[key];
+    return { key, title, value, cell: (label) => countCell(value(label), { label, outcome }) };
+  };
+  const name = { key: "name", title: ["Class"], cell: classHeading };
+  if (!scored) return [name, count("detection", [state.ranking === events ? "Events" : "Detections"], "all")];
+  const actions = (label) => truthCounts[label];
+  return [
+    name,
+    share("ap", "AP", (label) => levels[state.level].ap[label] ?? NaN),
+    share("precision", "Precision", (label) => precisionOf(countsOf(label))),
+    share("recall", "Recall", (label) => recallOf(countsOf(label))),
+    {
+      key: "actions",
+      title: ["Actions"],
+      value: actions,
+      cell: (label) => html("td", {}, whole(actions(label))),
+    },
+    ...outcomes.map((outcome) => count(outcome, [swatch(outcome), OUTCOMES[outcome].title], outcome)),
+  ];
 }
+
+// Classes that have no value come last, in either direction.
+function sortedClasses({ value }, sign) {
+  const byName = [...classes.keys()].sort((a, b) => alphabetically(classes[a], classes[b]));
+  if (!value) return sign > 0 ? byName : byName.reverse();
+  return byName.sort(
+    (a, b) => Number.isNaN(value(a)) - Number.isNaN(value(b)) || sign * (value(a) - value(b)) || 0,
+  );
+}
+
+const drawClasses = cached(
+  () => [tally(), state.classOrder],
+  () => {
+    const columns = classColumns();
+    const sorting = columns.find(({ key }) => key === state.classOrder.replace(/^-/, "")) ?? columns[0];
+    const descends = state.classOrder.startsWith("-");
+
+    function heading(column) {
+      const descendsNext = column === sorting ? !descends : column.key !== "name";
+      const sort = () => change({ classOrder: `${descendsNext ? "-" : ""}${column.key}` });
+      const direction = column === sorting ? { "aria-sort": descends ? "descending" : "ascending" } : {};
+      return html("th", { scope: "col", ...direction }, button(sort, ...column.title));
+    }
+    const row = (label) =>
+      html("tr", { "aria-current": label === state.label }, ...columns.map(({ cell }) => cell(label)));
+    fillTable(byId("classes"), columns.map(heading), sortedClasses(sorting, descends ? -1 : 1).map(row));
+  },
+);

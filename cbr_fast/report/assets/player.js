@@ -1,47 +1,77 @@
-// The video beside the timeline: a linked file, or one that the reader opens.
+// Seeking, and playing a segment from its start to its end.
+
+const NEAR = 0.05; // seconds; a browser may land on a frame beside the time that was asked for
 
 const player = byId("player");
+let request = null; // {time, play}, which waits until the file can seek
+let stopsAtEnd = false; // whether playing is to stop at the end of the chosen segment
 
-function loadVideo() {
-  const { source } = videos[state.video];
-  player.hidden = !source;
-  byId("player-error").hidden = true;
-  if (source) player.src = source;
-  else player.removeAttribute("src");
-  player.load();
+function seek(time, play) {
+  request = { time, play };
+  stopsAtEnd = state.segment !== null && isInSegment(time);
+  serveRequest();
 }
 
-function seek(seconds) {
-  if (!player.hidden) player.currentTime = Math.max(seconds, 0);
+const isInSegment = (time) => state.segment.start - NEAR <= time && time < state.segment.end + NEAR;
+const isNear = (time) => Math.abs(player.currentTime - Math.max(time, 0)) < NEAR;
+const playSegment = () => seek(state.segment.start, true);
+const cue = () => seek(state.time ?? state.segment?.start ?? 0, false);
+
+function serveRequest() {
+  if (!request || !canSeek) return;
+  const { time, play } = request;
+  request = null;
+  const isPastEnd = time >= player.duration;
+  showNote(
+    isPastEnd ? `This file ends at ${clock(player.duration, 1)}, before that time. Is it the right one?` : "",
+  );
+  player.currentTime = Math.max(time, 0);
+  if (play && !isPastEnd)
+    player.play().catch(() => {}); // the reader moved on, or must press Play
+  else player.pause();
 }
 
-function placePlayhead() {
-  const fraction = (player.currentTime - view.start) / (view.end - view.start);
-  byId("playhead").hidden = player.hidden || fraction < 0 || fraction > 1;
-  byId("playhead").style.left = `${fraction * axis.clientWidth}px`;
+function togglePlaying() {
+  if (!canSeek) return;
+  if (!player.paused) player.pause();
+  else if (state.segment && (player.ended || isNear(state.segment.end))) playSegment();
+  else player.play().catch(() => {});
 }
 
-function listenToPlayer() {
-  function follow() {
-    placePlayhead();
-    if (!player.paused) requestAnimationFrame(follow);
+function watchPlaying() {
+  const end = state.segment?.end ?? player.currentTime; // a filter may have taken the segment away
+  if (stopsAtEnd && !player.paused && player.currentTime >= end) {
+    stopsAtEnd = false;
+    player.pause();
+    player.currentTime = end;
   }
-  player.onplay = follow;
-  player.onseeking = placePlayhead;
-  player.onloadedmetadata = () => {
-    if (videos[state.video].duration || !Number.isFinite(player.duration)) return;
-    videos[state.video].duration = player.duration;
-    fitTimeline();
+  followPlayhead();
+}
+
+// A pause that the reader chose is a part of the place.
+function rememberTime() {
+  if (!player.paused || player.seeking || request || !canSeek) return;
+  const bounds = state.segment ? [state.segment.start, state.segment.end] : [0];
+  const isAtBound = player.ended || bounds.some(isNear);
+  const time = isAtBound ? null : rounded(player.currentTime, 2);
+  if (time !== state.time) change({ time }, "same");
+}
+
+function setUpPlayer() {
+  let frame;
+  player.onplay = function onEachFrame() {
+    cancelAnimationFrame(frame);
+    watchPlaying();
+    if (!player.paused) frame = requestAnimationFrame(onEachFrame);
   };
-  player.onerror = () => {
-    player.hidden = true;
-    byId("player-error").hidden = false;
-    placePlayhead();
+  player.ontimeupdate = watchPlaying; // a hidden tab gets no animation frames
+  player.onseeking = () => {
+    if (!request) stopsAtEnd &&= state.segment !== null && isInSegment(player.currentTime);
+    drawPlayhead();
   };
-  byId("open-video").onclick = () => byId("video-file").click();
-  byId("video-file").onchange = ({ target }) => {
-    videos[state.video].source = URL.createObjectURL(target.files[0]);
-    target.value = "";
-    loadVideo();
+  player.onpause = player.onseeked = rememberTime;
+  player.onratechange = () => {
+    // The next file starts at the default rate.
+    if (player.defaultPlaybackRate !== player.playbackRate) player.defaultPlaybackRate = player.playbackRate;
   };
 }

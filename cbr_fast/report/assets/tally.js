@@ -1,84 +1,60 @@
-// The content, the reader's choices, and the counts that follow from them.
+// What is shown at the chosen score and tIoU, and its counts.
 
-const content = JSON.parse(byId("content").textContent);
-const { videos, classes, candidates, events, truths, ambiguous, levels } = content;
-const scored = levels.length > 0;
-
-const state = {
-  ranking: candidates, // or the events; either is stored best first
-  kept: 0, // how many of its rows are shown
-  level: levels.findIndex(({ tiou }) => tiou === 0.5),
-  label: -1, // all classes
-  video: -1,
-};
-
-const KINDS = {
-  correct: ["Correct", "Matches a true action"],
-  "wrong-class": ["Wrong class", "Lies on an action of another class"],
-  "badly-placed": ["Badly placed", "Overlaps an action of its class, but too little"],
-  duplicate: ["Duplicate", "Its action was matched by another detection"],
-  background: ["Background", "Overlaps no action"],
-  ignored: ["Ignored", "Touches an ambiguous stretch, so it counts neither way"],
-  missed: ["Missed", "A true action that no shown detection matches"],
-};
-const kinds = Object.keys(KINDS).filter((kind) => kind !== "ignored" || content.protocol === "thumos14");
-
-const outcomeOf = (row) => (scored ? content.outcomeNames[state.ranking.outcomes[state.level][row]] : "detection");
-const isMissed = (row) => state.ranking.finders[state.level][row] >= state.kept;
+// A ranking is stored best first, so the rows that are shown are its first ones.
+const shownCount = cached(
+  () => [state.ranking, state.score],
+  () => {
+    const { score } = state.ranking;
+    const firstBelow = state.ranking === events ? -1 : score.findIndex((value) => value < state.score);
+    return firstBelow < 0 ? score.length : firstBelow;
+  },
+);
 const shownNoun = () => (state.ranking === events ? "event" : "detection");
-const isChosen = (label) => state.label < 0 || label === state.label;
+const isShown = ({ table, row }) => table === truths || (table === state.ranking && row < shownCount());
+const isChosenClass = (label) => state.label === null || label === state.label;
 
-function rowsBy(column, groups) {
-  const rows = groups.map(() => []);
-  column.forEach((group, row) => rows[group].push(row));
-  return rows;
+// One of `outcomes`; or "found" for a true action that is not missed, or "detection" without annotations.
+function outcomeOf({ table, row }) {
+  if (table === truths) return state.ranking.finders[state.level][row] < shownCount() ? "found" : "missed";
+  return scored ? content.outcomeNames[table.outcomes[state.level][row]] : "detection";
 }
 
-function show(ranking, lowestScore = -Infinity) {
-  const firstBelow = ranking.score.findIndex((score) => score < lowestScore);
-  state.ranking = ranking;
-  state.kept = firstBelow < 0 ? ranking.score.length : firstBelow;
-}
+// The shown detections and the missed actions, of all classes.
+const allCases = cached(
+  () => [state.ranking, shownCount(), state.level],
+  () => {
+    const detections = Array.from({ length: shownCount() }, (_, row) => segmentAt(state.ranking, row));
+    const actions = Array.from(truths.video, (_, row) => segmentAt(truths, row));
+    return detections.concat(actions.filter((action) => outcomeOf(action) === "missed"));
+  },
+);
 
-// The candidates' threshold of highest F1, or with no truth the one that keeps everything.
-function startingScore() {
-  const { score } = candidates;
-  let [best, chosen, hits, judged] = [0, score.at(-1) ?? 0, 0, 0];
-  for (let row = 0; scored && row < score.length; row++) {
-    hits += outcomeOf(row) === "correct";
-    judged += outcomeOf(row) !== "ignored";
-    const f1 = (2 * hits) / (judged + truths.label.length);
-    if (f1 > best && score[row + 1] !== score[row]) [best, chosen] = [f1, score[row]];
-  }
-  const next = score.find((value) => value < chosen) ?? -Infinity;
-  const shorter = [100, 1e3, 1e4].map((scale) => Math.floor(chosen * scale) / scale);
-  return shorter.find((value) => next < value && value <= chosen) ?? chosen;
-}
+const NO_COUNTS = Object.fromEntries([...Object.keys(OUTCOMES), "detection"].map((outcome) => [outcome, 0]));
 
-function tally() {
-  const zeros = () => Object.fromEntries([...Object.keys(KINDS), "shown"].map((kind) => [kind, 0]));
-  const [total, byVideo, byClass] = [zeros(), videos.map(zeros), classes.map(zeros)];
-  function add(table, row, kind) {
-    byClass[table.label[row]][kind]++;
-    if (!isChosen(table.label[row])) return;
-    byVideo[table.video[row]][kind]++;
-    total[kind]++;
-  }
-  for (let row = 0; row < state.kept; row++) {
-    add(state.ranking, row, "shown");
-    if (scored) add(state.ranking, row, outcomeOf(row));
-  }
-  truths.label.forEach((_, row) => isMissed(row) && add(truths, row, "missed"));
-  return { total, byVideo, byClass };
-}
+// Counts by outcome. Those of the total and of the videos are for the chosen class.
+const tally = cached(
+  () => [allCases(), state.label],
+  () => {
+    const zeros = () => ({ ...NO_COUNTS });
+    const [total, byVideo, byClass] = [zeros(), videos.map(zeros), classes.map(zeros)];
+    for (const segment of allCases()) {
+      const outcome = outcomeOf(segment);
+      byClass[segment.label][outcome]++;
+      if (!isChosenClass(segment.label)) continue;
+      byVideo[segment.video][outcome]++;
+      total[outcome]++;
+    }
+    return { total, byVideo, byClass };
+  },
+);
 
-const precisionOf = (counts) => counts.correct / (counts.shown - counts.ignored);
+const falseCount = (counts) =>
+  counts["wrong-class"] + counts["badly-placed"] + counts.duplicate + counts.background;
+const errorCount = (counts) => falseCount(counts) + counts.missed;
+const precisionOf = (counts) => counts.correct / (counts.correct + falseCount(counts));
 const recallOf = (counts) => counts.correct / (counts.correct + counts.missed);
-const errorsOf = (counts) => counts.shown - counts.ignored - counts.correct + counts.missed;
-
-const swatch = (kind) => html("i", { class: "swatch", style: `background: var(--${kind})` });
 
 function outcomeBar(counts) {
-  const part = (kind) => html("i", { style: `flex: ${counts[kind]}; background: var(--${kind})` });
-  return html("span", { class: "bar" }, ...kinds.filter((kind) => counts[kind]).map(part));
+  const part = (outcome) => html("i", { style: `flex: ${counts[outcome]}; background: var(--${outcome})` });
+  return html("span", { class: "bar" }, ...outcomes.filter((outcome) => counts[outcome]).map(part));
 }

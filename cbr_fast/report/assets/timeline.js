@@ -1,236 +1,113 @@
-// One video's timeline: a lane for each class, with detections as bars over the true actions.
+// Paints the axis and the lanes in view. One canvas lies behind them, so hundreds of lanes cost no more than a few.
 
-const MAX_TIERS = 5; // further overlapping detections share the last tier
-const SHORTEST_VIEW = 0.2;
 const TICK_STEPS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
+const COLOURS = [...outcomes, "detection", "found", "ambiguous", "line", "muted", "text", "card"];
 
-const rowsOfVideo = new Map(
-  [candidates, events, truths, ambiguous].filter(Boolean).map((table) => [table, rowsBy(table.video, videos)]),
-);
-const timeline = byId("timeline");
-const axis = byId("axis");
-const view = { start: 0, end: 1, first: 0, last: 1 }; // the seconds in view, and those of the whole video
-let lanes = [];
+const [canvas, axis, lanePane] = [byId("canvas"), byId("axis"), byId("lanes")];
 
-function segmentsOf(table) {
-  return rowsOfVideo.get(table)[state.video].map((row) => {
-    const ends = [table.start[row], table.end[row]];
-    return { table, row, label: table.label[row], start: Math.min(...ends), end: Math.max(...ends) };
-  });
+// A cleared canvas, with what is needed to paint on it.
+function newBrush() {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  const [context, style, view] = [canvas.getContext("2d"), getComputedStyle(canvas), viewRange()];
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `11px ${style.fontFamily}`;
+  context.textBaseline = "middle";
+  const colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+  const x = (seconds) => ((seconds - view.start) / lengthOf(view)) * width;
+  return { context, colours, view, width, height, x };
 }
 
-function fitTimeline() {
-  [view.first, view.last] = [0, Math.max(videos[state.video].duration ?? 0, SHORTEST_VIEW)];
-  for (const { start, end } of [candidates, events, truths].filter(Boolean).flatMap(segmentsOf)) {
-    [view.first, view.last] = [Math.min(view.first, start), Math.max(view.last, end)];
+function paintAxis({ context, colours, view, width, height, x }) {
+  const closest = (lengthOf(view) * 70) / Math.max(width, 70);
+  const step = TICK_STEPS.find((seconds) => seconds >= closest) ?? 3600 * Math.ceil(closest / 3600);
+  const decimals = step < 0.1 ? 2 : step < 1 ? 1 : 0;
+  for (let index = 0; index <= lengthOf(view) / step; index++) {
+    const tick = (Math.ceil(view.start / step) + index) * step;
+    const [left, time] = [Math.round(x(tick)), clock(tick, decimals)];
+    context.fillStyle = colours.line;
+    context.fillRect(left, 0, 1, height);
+    context.fillStyle = colours.muted;
+    if (left + 5 + context.measureText(time).width < width) context.fillText(time, left + 5, 13);
   }
-  showRange(view.first, view.last);
 }
 
-function showRange(start, end) {
-  const span = clamp(end - start, SHORTEST_VIEW, view.last - view.first);
-  view.start = clamp(start, view.first, view.last - span);
-  view.end = view.start + span;
-  paintTimeline();
-}
-
-function zoom(factor, anchor = (view.start + view.end) / 2) {
-  const scale = Math.max(factor, SHORTEST_VIEW / (view.end - view.start));
-  showRange(anchor + (view.start - anchor) * scale, anchor + (view.end - anchor) * scale);
-}
-
-function pan(fraction) {
-  const shift = fraction * (view.end - view.start);
-  showRange(view.start + shift, view.end + shift);
-}
-
-// Gives each bar, best first, the highest tier that is free. Returns how many tiers are in use.
-function stack(bars) {
-  const tiers = Array.from({ length: MAX_TIERS - 1 }, () => []);
-  let used = 1;
-  for (const bar of bars) {
-    const free = tiers.findIndex((tier) =>
-      tier.every(({ start, end }) => end <= bar.start || bar.end <= start),
-    );
-    tiers[free]?.push(bar);
-    bar.tier = free < 0 ? MAX_TIERS - 1 : free;
-    used = Math.max(used, bar.tier + 1);
+function paintSegment({ context, colours, view, width, x }, segment, [top, height]) {
+  if (segment.end < view.start || segment.start > view.end) return;
+  const left = Math.max(x(segment.start), -4);
+  const length = Math.max(Math.min(x(segment.end), width + 4) - left - 1, 2);
+  const outcome = segment.table === ambiguous ? "ambiguous" : outcomeOf(segment);
+  const opacity =
+    outcome === "detection" ? 0.2 + 0.8 * scoreFraction(segment.score) : outcome === "missed" ? 0.16 : 1;
+  context.fillStyle = context.strokeStyle = colours[outcome];
+  context.globalAlpha = opacity;
+  if (length < 4) {
+    context.fillRect(left, top, length, height);
+  } else {
+    context.beginPath();
+    context.roundRect(left, top, length, height, 3);
+    context.fill();
   }
-  return used;
+  context.globalAlpha = 1;
+  if (outcome === "missed") context.strokeRect(left, top, length, height);
+  if (segment.score !== undefined && height > 12 && length > 44) {
+    context.fillStyle = scored ? "#000" : colours[opacity > 0.8 ? "card" : "text"];
+    context.fillText(scoreText(segment.score), Math.max(left, 0) + 5, top + height / 2 + 0.5);
+  }
 }
 
-function buildLanes() {
-  const byLabel = new Map();
-  const shown = [...segmentsOf(truths), ...segmentsOf(state.ranking).filter(({ row }) => row < state.kept)];
-  for (const segment of shown.filter(({ label }) => isChosen(label))) {
-    if (!byLabel.has(segment.label))
-      byLabel.set(segment.label, { label: segment.label, blocks: [], bars: [] });
-    byLabel.get(segment.label)[segment.table === truths ? "blocks" : "bars"].push(segment);
+function paintRing({ context, colours, width, x }, [top, height]) {
+  const [left, right] = [state.segment.start, state.segment.end].map((time) => clamp(x(time), -9, width + 9));
+  [context.strokeStyle, context.lineWidth] = [colours.text, 2];
+  context.beginPath();
+  context.roundRect(left - 1, top - 1, Math.max(right - left + 1, 4), height + 2, 4);
+  context.stroke();
+  context.lineWidth = 1;
+}
+
+function paintLanes(brush) {
+  const { context, width, height } = brush;
+  const [top, bottom] = [lanePane.scrollTop, lanePane.scrollTop + lanePane.clientHeight];
+  context.beginPath();
+  context.rect(0, axis.offsetHeight, width, height);
+  context.clip();
+  context.translate(0, axis.offsetHeight - top);
+  for (const stretch of segmentsOf(ambiguous, state.video))
+    paintSegment(brush, stretch, [top - 4, height + 8]);
+  let chosenBox;
+  function paintRow(segments, box) {
+    if (box[0] > bottom || box[0] + box[1] < top) return;
+    for (const segment of segments) paintSegment(brush, segment, box);
+    if (segments.includes(state.segment)) chosenBox = box;
   }
-  // Classes that occur come first, in order of appearance; those only detected follow, best first.
-  const onset = ({ blocks }) => blocks.reduce((least, { start }) => Math.min(least, start), Number.MAX_VALUE);
-  lanes = [...byLabel.values()].sort((a, b) => onset(a) - onset(b));
-  const [thickness, margin] = lanes.length > 8 ? [8, 7] : [12, 13];
-  const rows = lanes.map((lane) => {
-    const height = stack(lane.bars) * (thickness + 2) - 2 + 2 * margin;
-    for (const bar of lane.bars) [bar.top, bar.height] = [margin + bar.tier * (thickness + 2), thickness];
-    for (const block of lane.blocks) [block.top, block.height] = [2, height - 4];
-    lane.canvas = html("canvas", { style: `height: ${height}px` });
-    return html("div", { class: "lane" }, nameTag(classes[lane.label]), lane.canvas);
-  });
-  const absence = state.ranking === events ? "No events in this video." : "Nothing in this video at this score.";
-  const nothing = html("p", { class: "muted" }, absence);
-  byId("lanes").replaceChildren(...(rows.length ? rows : [nothing]));
-  paintTimeline();
+  for (const lane of lanes()) {
+    paintRow(lane.blocks, blockBox(lane));
+    lane.tiers.forEach((bars, tier) => paintRow(bars, barBox(lane, tier)));
+  }
+  if (chosenBox) paintRing(brush, chosenBox);
 }
 
 function paintTimeline() {
-  const width = axis.clientWidth;
-  const style = getComputedStyle(timeline);
-  const colours = Object.fromEntries(
-    [...kinds, "detection", "truth", "line", "muted"].map((name) => [
-      name,
-      style.getPropertyValue(`--${name}`),
-    ]),
-  );
-  const x = (seconds) => ((seconds - view.start) / (view.end - view.start)) * width;
-  const closest = ((view.end - view.start) * 80) / Math.max(width, 80);
-  const step = TICK_STEPS.find((seconds) => seconds >= closest) ?? 3600 * Math.ceil(closest / 3600);
-  const ticks = Array.from(
-    { length: Math.floor((view.end - view.start) / step) + 1 },
-    (_, index) => (Math.ceil(view.start / step) + index) * step,
-  );
-
-  function blank(canvas) {
-    const height = parseFloat(canvas.style.height) || canvas.clientHeight;
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-    const context = canvas.getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.fillStyle = colours.line;
-    for (const tick of ticks) context.fillRect(Math.round(x(tick)), 0, 1, height);
-    return context;
-  }
-
-  function draw(context, { start, end, top, height }, colour, opacity, outlined = false) {
-    if (end < view.start || start > view.end) return;
-    const left = Math.max(x(start), -4);
-    context.beginPath();
-    context.roundRect(left, top, Math.max(Math.min(x(end), width + 4) - left, 2), height, 3);
-    context.fillStyle = context.strokeStyle = colours[colour];
-    context.globalAlpha = opacity;
-    context.fill();
-    context.globalAlpha = 1;
-    if (outlined) context.stroke();
-  }
-
-  const labels = blank(axis);
-  [labels.fillStyle, labels.font] = [colours.muted, `11px ${style.fontFamily}`];
-  const decimals = step < 0.1 ? 2 : step < 1 ? 1 : 0;
-  for (const tick of ticks.filter((tick) => x(tick) < width - 36))
-    labels.fillText(clock(tick, decimals), x(tick) + 5, 16);
-  byId("range").textContent = `${clock(view.start, 1)} – ${clock(view.end, 1)}`;
-
-  const unclear = segmentsOf(ambiguous);
-  for (const { canvas, blocks, bars } of lanes) {
-    const context = blank(canvas);
-    for (const stretch of unclear) draw(context, { ...stretch, top: -4, height: 999 }, "muted", 0.08);
-    for (const block of blocks) {
-      if (isMissed(block.row)) draw(context, block, "missed", 0.16, true);
-      else draw(context, block, "truth", 1);
-    }
-    for (const bar of bars.toReversed()) draw(context, bar, outcomeOf(bar.row), 1);
-  }
-  placePlayhead();
+  byId("plot").style.width = `${axis.clientWidth}px`; // the lanes' scroll bar takes some of it
+  const brush = newBrush();
+  paintAxis(brush);
+  paintLanes(brush);
+  byId("range").textContent = rangeText(brush.view, 1);
+  byId("tooltip").hidden = true; // it spoke of what lay under the pointer before
+  drawPlayhead();
 }
 
-function secondsAt(event) {
-  const { left, width } = axis.getBoundingClientRect();
-  return view.start + ((event.clientX - left) / width) * (view.end - view.start);
+function drawTimeline() {
+  drawLanes();
+  scrollToChosen();
+  paintTimeline();
 }
 
-function segmentAt(event) {
-  const lane = lanes.find(({ canvas }) => canvas === event.target);
-  if (!lane) return undefined;
-  const [seconds, slack] = [secondsAt(event), (2 * (view.end - view.start)) / axis.clientWidth];
-  const under = ({ start, end, top, height }) =>
-    start - slack <= seconds &&
-    seconds <= end + slack &&
-    top <= event.offsetY &&
-    event.offsetY <= top + height;
-  return lane.bars.find(under) ?? lane.blocks.find(under);
-}
-
-function describe({ table, row, label }) {
-  const facts =
-    table === truths
-      ? ["True action", isMissed(row) ? "Missed" : "Found"]
-      : [`Score ${table.score[row].toPrecision(3)}`, ...(scored ? [KINDS[outcomeOf(row)][0]] : [])];
-  const times = `${clock(table.start[row], 2)} – ${clock(table.end[row], 2)}`;
-  const reversed = table.end[row] < table.start[row] ? " (ends before it starts)" : "";
-  return [
-    html("b", {}, classes[label]),
-    html("div", {}, times + reversed),
-    html("div", {}, facts.join(" · ")),
-  ];
-}
-
-function showTooltip(event) {
-  const [tooltip, segment] = [byId("tooltip"), segmentAt(event)];
-  tooltip.hidden = !segment;
-  if (!segment) return;
-  tooltip.replaceChildren(...describe(segment));
-  tooltip.style.left = `${Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20)}px`;
-  tooltip.style.top = `${Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight - 8)}px`;
-}
-
-function listenToTimeline() {
-  let press; // where the pointer was last seen while held, and whether it has dragged
-  const onTrack = (handler) => (event) => event.target instanceof HTMLCanvasElement && handler(event);
-  timeline.onpointerdown = (event) => {
-    press = event.target instanceof HTMLCanvasElement ? { x: event.clientX, dragged: false } : undefined;
-    if (press) event.target.setPointerCapture(event.pointerId);
-  };
-  timeline.onpointermove = (event) => {
-    if (press && event.buttons && (press.dragged || Math.abs(event.clientX - press.x) > 3)) {
-      pan((press.x - event.clientX) / axis.clientWidth);
-      press = { x: event.clientX, dragged: true };
-    }
-    showTooltip(event);
-  };
-  timeline.onpointerleave = () => void (byId("tooltip").hidden = true);
-  timeline.addEventListener(
-    "click",
-    onTrack((event) => press?.dragged || seek(segmentAt(event)?.start ?? secondsAt(event))),
-  );
-  timeline.addEventListener(
-    "dblclick",
-    onTrack((event) => {
-      const segment = segmentAt(event);
-      if (segment) showRange(2 * segment.start - segment.end, 2 * segment.end - segment.start);
-      else zoom(0.5, secondsAt(event));
-    }),
-  );
-  timeline.addEventListener(
-    "wheel",
-    onTrack((event) => {
-      if (event.ctrlKey || event.metaKey)
-        zoom(Math.exp(clamp(event.deltaY, -30, 30) / 100), secondsAt(event));
-      else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / axis.clientWidth);
-      else return; // an ordinary scroll moves the page
-      event.preventDefault();
-    }),
-    { passive: false },
-  );
-  const keys = {
-    ArrowLeft: () => pan(-0.2),
-    ArrowRight: () => pan(0.2),
-    "+": () => zoom(0.5),
-    "-": () => zoom(2),
-  };
-  timeline.onkeydown = (event) => void keys[event.key]?.();
-  byId("zoom-in").onclick = keys["+"];
-  byId("zoom-out").onclick = keys["-"];
-  byId("zoom-fit").onclick = fitTimeline;
-  new ResizeObserver(paintTimeline).observe(axis);
+function setUpTimeline() {
+  byId("zoom-in").onclick = () => zoomBy(0.5);
+  byId("zoom-out").onclick = () => zoomBy(2);
+  byId("zoom-fit").onclick = showWhole;
+  lanePane.onscroll = paintTimeline;
+  new ResizeObserver(paintTimeline).observe(byId("timeline"));
   matchMedia("(prefers-color-scheme: dark)").onchange = paintTimeline;
 }
