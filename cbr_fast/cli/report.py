@@ -8,7 +8,7 @@ from cbr_fast.workflows.report import report
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", metavar="RESULTS", help="detections, as written by cbr detect")
     add_scoring_arguments(parser, required=False)
-    parser.add_argument("--videos", metavar="DIR", help="play these videos beside their timelines")
+    parser.add_argument("--videos", metavar="DIR", help="play each event from the videos in this folder")
     parser.add_argument("--out", metavar="FILE.html", default="report.html", help="(default: %(default)s)")
     add_overwrite_argument(parser)
 

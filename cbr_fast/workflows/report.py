@@ -73,11 +73,9 @@ def _video_links(names: list[str], folder: Path, page: Path) -> dict[str, list[s
     if missing and not links and not _holds_any_video(names, files):
         raise InputError(f"No video in {folder} is named as in the results, such as '{missing[0]}.mp4'.")
     if missing:
-        logger.warning(
-            "%s has no file that a browser plays for %d of %d videos, such as '%s'. "
-            "Convert other formats to MP4 or WebM, under the same name.",
-            *(folder, len(missing), len(names), missing[0]),
-        )
+        which = f"{len(missing)} of {len(names)} videos, such as '{missing[0]}'"
+        advice = "Convert other formats to MP4 or WebM, under the same name."
+        logger.warning("%s has no file that a browser plays for %s. %s", folder, which, advice)
     return links
 
 

@@ -51,9 +51,11 @@ def test_only_an_earlier_report_is_replaced_unasked(write_report, tmp_path, caps
         (["clip.avi", "clip.mp4", "clip.npy"], {"clip": ["clip.mp4"]}),
         (["clip.mkv", "clip.webm", "clip.MP4"], {"clip": ["clip.MP4", "clip.webm", "clip.mkv"]}),
         (["clip.avi", "converted/clip.mp4"], {"clip": ["converted/clip.mp4"]}),
+        (["camera/clip.mov", "web/clip.mp4"], {"clip": ["web/clip.mp4"]}),
         (["clip.mp4", "backup/clip.mp4"], {"clip": ["clip.mp4"]}),
         (["clip.mp4", "a/intro.mp4", "b/intro.mp4"], {"clip": ["clip.mp4"]}),
         (["a/13.mp4", "b/13.mp4"], {"a/13": ["a/13.mp4"], "b/13": ["b/13.mp4"]}),
+        (["a/13.mp4", "b/13.mp4"], {"a/13.mp4": ["a/13.mp4"], "b/13.avi": ["b/13.mp4"]}),
         (["a/13.mp4"], {"a/13": ["a/13.mp4"], "b/13": None}),
     ],
 )
@@ -64,11 +66,11 @@ def test_each_video_gets_the_files_that_a_browser_plays(files, expected, caplog)
 
 
 @pytest.mark.parametrize(
-    ("files", "note"), [(["a/clip.mp4", "b/clip.mp4"], "could both be 'clip'"), (["clip.avi"], "Convert")]
+    ("files", "note"), [(["a/clip.mp4", "b/c/clip.mp4"], "could both be 'clip'"), (["clip.avi"], "Convert")]
 )
 def test_a_doubtful_or_unplayable_file_is_named_and_not_linked(write_report, tmp_path, capsys, files, note):
     for name in files:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert "clip." not in write_report(FOUND, options=["--videos", tmp_path]).read_text("utf-8")
     assert note in capsys.readouterr().err

@@ -54,6 +54,13 @@ def test_next_goes_on_from_the_chosen_video_and_follows_the_order(visit, write_r
     assert "Score 0.900" in page.text("#details")
 
 
+def test_next_goes_on_from_a_moment_that_was_clicked(visit, write_report):
+    page = visit(write_report(FOUND))
+    page.gesture(page.point(0.4), "down", "up")  # 32 s, where nothing is
+    page.press("n")
+    assert "0:40.00" in page.text("#details")
+
+
 def test_errors_include_the_missed_actions(visit, write_report):
     page = visit(f"{write_report(FOUND, TRUTH).as_uri()}#score=0.5")
     page.choose("#outcome", "All errors")

@@ -74,11 +74,11 @@ const listedCases = cached(
 // The position of the chosen segment among the cases. If it is none of them, that of the case that follows the
 // place, which is past the end if none does.
 const casePosition = cached(
-  () => [listedCases(), state.video, state.segment],
+  () => [listedCases(), state.video, state.segment, state.time],
   () => {
     if (!state.segment && state.caseOrder !== "time") return 0;
     const [cases, compare] = [listedCases(), caseComparison()];
-    const place = state.segment ?? { video: state.video, start: -Infinity };
+    const place = state.segment ?? { video: state.video, start: state.time ?? -Infinity };
     return firstIndexWhere(cases, (segment) => compare(segment, place) >= 0);
   },
 );

@@ -25,7 +25,7 @@ function describe(segment) {
 }
 
 const drawDetails = cached(
-  () => [listedCases(), state.video, state.segment],
+  () => [listedCases(), state.video, state.segment ?? state.time],
   () => {
     const [cases, position] = [listedCases(), casePosition()];
     const advice = neighbour(1) ? `Press Next to go through the ${shownNoun()}s one by one.` : "";

@@ -14,6 +14,7 @@ function seek(time, play) {
 
 const isInSegment = (time) => state.segment.start - NEAR <= time && time < state.segment.end + NEAR;
 const isNear = (time) => Math.abs(player.currentTime - Math.max(time, 0)) < NEAR;
+const startPlaying = () => player.play().catch(() => {}); // the reader moved on, or must press Play
 const playSegment = () => seek(state.segment.start, true);
 const cue = () => seek(state.time ?? state.segment?.start ?? 0, false);
 
@@ -22,12 +23,10 @@ function serveRequest() {
   const { time, play } = request;
   request = null;
   const isPastEnd = time >= player.duration;
-  showNote(
-    isPastEnd ? `This file ends at ${clock(player.duration, 1)}, before that time. Is it the right one?` : "",
-  );
+  const doubt = `This file ends at ${clock(player.duration, 1)}, before that time. Is it the right one?`;
+  showNote(isPastEnd ? doubt : "");
   player.currentTime = Math.max(time, 0);
-  if (play && !isPastEnd)
-    player.play().catch(() => {}); // the reader moved on, or must press Play
+  if (play && !isPastEnd) startPlaying();
   else player.pause();
 }
 
@@ -35,7 +34,7 @@ function togglePlaying() {
   if (!canSeek) return;
   if (!player.paused) player.pause();
   else if (state.segment && (player.ended || isNear(state.segment.end))) playSegment();
-  else player.play().catch(() => {});
+  else startPlaying();
 }
 
 function watchPlaying() {

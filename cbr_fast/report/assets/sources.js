@@ -61,18 +61,17 @@ const drawSource = cached(
   },
 );
 
-// Files go to the videos of their names. A single file that has no such name goes to the chosen video.
+// One file goes to the chosen video, and several go to the videos of their names.
 function openFiles(files) {
   const byName = new Map(videos.map((video) => [video.name, video]));
-  const fallback = files.length === 1 ? videos[state.video] : undefined;
-  const owners = files.map((file) => byName.get(file.name.replace(/\.[^.]*$/, "")) ?? fallback);
+  const namesake = ({ name }) => byName.get(name) ?? byName.get(name.replace(/\.[^.]*$/, ""));
+  const owners = files.length === 1 ? [videos[state.video]] : files.map(namesake);
   owners.forEach((video, index) => video && (video.sources = [URL.createObjectURL(files[index])]));
   byId("screen").hidden &&= !files.length;
   draw();
   if (files.length && !owners.includes(videos[state.video])) {
-    showNote(
-      `${counted(owners.filter(Boolean).length, "other video")} got a file, but none is named as this one.`,
-    );
+    const others = counted(owners.filter(Boolean).length, "other video");
+    showNote(`${others} got a file, but none is named as this one.`);
   }
 }
 
