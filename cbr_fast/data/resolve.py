@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import replace
+from statistics import median
 from typing import Any, NamedTuple
 
 from cbr_fast.data.features.sources import ALWAYS_BRIDGED_ROWS, FeatureSet, FeatureSource, Resampled
@@ -14,7 +15,7 @@ from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-TIMING_FLAGS = "--rate or --stride"
+TIMING_FLAGS = "`rate` or `stride`"
 BRIDGED_SECONDS = 1.0
 _SAME_RATE = 0.01  # 29.97 and 30 rows a second are not worth resampling
 _SIMILAR_FRAME_RATE = 1 / 3
@@ -42,6 +43,14 @@ def resolve(
         like: a model's kind of features, to whose rate the rows are resampled.
         timing_name: what the user calls the timing.
     """
+    declared = timing or (like.timing if like else None)
+    if truth and (rows := _rescaled_rows(features.videos, truth, declared, fps)):
+        logger.warning(
+            "Every video has %d rows, whatever its duration, so the features are taken as rescaled to that "
+            "length. Each video's rate is its rows over its duration.",
+            rows,
+        )
+        timing = Timing(rows_per_video=rows)
     mixed = Problems()
     with mixed.gather():
         encoder = _shared_encoder(features.videos, like)
@@ -52,22 +61,21 @@ def resolve(
     recordings, sources, fits, assumed_steps = [], {}, [], []
     for name, source in features.videos.items():
         known = truth.videos[name] if truth else None
-        extracted = any(part.provenance for part in source.parts)
+        extracted = source.provenance is not None
         if like is None:
             own = shared.at_fps(shared.fps or (known and known.fps) or fps)
         elif extracted:
             own = _shared_timing({name: source}, timing)
         else:
             own = _timing_for_model(source, known, timing, fps, shared)
-        time_base = own.time_base()
-        if timing is None and not extracted:
+        stated = (known and known.duration) or (source.provenance and source.provenance.duration)
+        time_base = TimeBase(stated / source.rows) if own.rows_per_video and stated else own.time_base()
+        if timing is None and not extracted and not own.rows_per_video:
             assumed_steps.append(time_base.step)
         with problems.gather():
             source = sources[name] = _on_clock(source, time_base)
             if known:
-                timed = any(part.clock and part.clock.tick_seconds for part in source.parts)
-                fits.append(Fit(name, source.rows, time_base, known, extracted or timed))
-            stated = (known and known.duration) or (source.provenance and source.provenance.duration)
+                fits.append(Fit(name, source.rows, time_base, known, extracted or source.is_timed))
             recording = Recording(name, source, time_base, stated or time_base.duration(source.rows))
             if like:
                 same_frames = not extracted and own.stride is not None and own.stride == shared.stride
@@ -78,7 +86,7 @@ def resolve(
 
     if like is None:
         kind = FeatureKind(features.width, shared, features.streams, features.columns, encoder)
-    elif timing and timing.rate and not (shared.rate or shared.fps):  # these rows could not be resampled
+    elif timing and timing.rate and shared.stride and not shared.fps:  # these rows could not be resampled
         kind = replace(like, timing=timing)
     else:
         kind = like
@@ -92,13 +100,39 @@ def at_models_rate(
 
     Rows of the ``same_frames`` as the model's are what it knows, unless their frame rate is far from its own.
     """
-    if not (trained.rate or trained.fps or fps):
+    if trained.stride and not (trained.fps or fps):
         return recording
-    step, own = trained.time_base(fps).step, recording.time_base
+    own, rows_per_video = recording.time_base, trained.rows_per_video
+    step = recording.duration / rows_per_video if rows_per_video else trained.time_base(fps).step
     if math.isclose(step, own.step, rel_tol=_SIMILAR_FRAME_RATE if same_frames else _SAME_RATE):
         return recording
     rows = Resampled(recording.features, step / own.step)
     return replace(recording, features=rows, time_base=TimeBase(step, own.offset))
+
+
+def _rescaled_rows(
+    sources: dict[str, FeatureSource], truth: Annotations, timing: Timing | None, fps: float | None
+) -> int | None:
+    """The number of rows that all videos have, if their durations are too far apart for any one rate."""
+    durations = {name: duration for name in sources if (duration := truth.videos[name].duration)}
+    counts = {source.rows for source in sources.values()}
+    knows_rate = any(source.provenance or source.is_timed for source in sources.values())
+    if len(counts) != 1 or len(durations) < len(sources) or knows_rate:
+        return None
+    [rows] = counts
+    usual = TimeBase(median(durations.values()) / rows)
+
+    def is_off(name: str) -> bool:
+        video, time_bases = truth.videos[name], [usual]
+        if timing and timing.stride and (timing.fps or video.fps or fps):  # frame rates may differ
+            time_bases.append(timing.time_base(video.fps or fps))
+        return all(Fit(name, rows, time_base, video).is_off for time_base in time_bases)
+
+    if sum(map(is_off, sources)) <= max(len(sources) / 4, 1):
+        return None
+    shortest = sources[min(durations, key=durations.__getitem__)]
+    is_padded = not shortest.parts[0].read(rows - 1, rows).any()
+    return None if is_padded else rows
 
 
 def _on_clock(source: FeatureSource, time_base: TimeBase) -> FeatureSource:
@@ -120,9 +154,9 @@ def _note_clocks(
 ) -> None:
     if assumed_steps:
         rates = dict.fromkeys(f"{1 / step:.4g}" for step in (max(assumed_steps), min(assumed_steps)))
-        logger.info("Assuming %s rows a second; --rate or --stride gives another.", " to ".join(rates))
+        logger.info("Assuming %s rows a second; %s gives another.", " to ".join(rates), TIMING_FLAGS)
     if count := sum(isinstance(recording.features, Resampled) for recording in recordings):
-        logger.info("Resampling the rows of %s to the model's %s.", counted(count, "video"), trained.flags())
+        logger.info("Resampling the rows of %s to the model's %s.", counted(count, "video"), trained)
     if late := [name for name, s in sources.items() if any(p.clock and p.clock.starts_late for p in s.parts)]:
         logger.warning(
             "The time or frame column of %s does not start at 0. Times count from the first row.",
@@ -130,13 +164,16 @@ def _note_clocks(
         )
 
 
+def stream_encoders(encoder: dict[str, Any] | None) -> list[dict[str, Any] | None]:
+    """The spec of each stream, from a `FeatureKind.encoder`. None stands for one that was not extracted."""
+    return encoder["streams"] if encoder and encoder.keys() == {"streams"} else [encoder]
+
+
 def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None) -> dict[str, Any] | None:
     """The encoder of all the features, if they have one. Those of different encoders are never mixed."""
-    first: dict[int, tuple[str, dict[str, Any]]] = {}  # by stream
-    cure = "Extract them all with the same --encoder, --frames and --framing."
-    if like and like.encoder:
-        first[0] = "the model's training set", like.encoder
-        cure = "Extract it again with the model's --encoder, --frames and --framing, or give the video."
+    trained = stream_encoders(like.encoder if like else None)
+    first = {stream: ("the model's training set", spec) for stream, spec in enumerate(trained) if spec}
+    cure = "Extract it again with the model's" if first else "Extract them all with the same"
     for name, source in sources.items():
         for stream, made in enumerate(part.provenance for part in source.parts):
             if made is None:
@@ -145,9 +182,13 @@ def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None)
             if made.encoder != encoder:
                 raise InputError(
                     f"{quoted(name)} was extracted with another encoder than {other}: "
-                    f"{_differences(made.encoder, encoder)}. {cure}"
+                    f"{_differences(made.encoder, encoder)}. {cure} encoder, frames and framing."
                 )
-    return first[0][1] if all(source.provenance for source in sources.values()) else None
+    streams = zip(*(source.parts for source in sources.values()), strict=True)
+    specs = [
+        first[i][1] if all(part.provenance for part in parts) else None for i, parts in enumerate(streams)
+    ]
+    return None if not any(specs) else specs[0] if len(specs) == 1 else {"streams": specs}
 
 
 def _differences(own: dict[str, Any], other: dict[str, Any]) -> str:
@@ -164,14 +205,14 @@ def _shared_timing(sources: dict[str, FeatureSource], given: Timing | None) -> T
     }
     if given is None and len(stored) < len(sources):
         raise InputError(
-            "The features do not say how far apart their rows are. Give --rate (rows a second), "
-            "or --stride (frames between rows) with --window and --fps as needed."
+            "The features do not say how far apart their rows are. Give `rate` (rows a second), "
+            "or `stride` (frames between rows) with `window` and `fps` as needed."
         )
     timing = given or next(iter(stored.values()))
     for name, own in stored.items():
         if own != timing and not _same_clock(own, timing):
-            fix = "Leave out --rate and --stride." if given else "Extract them all with the same settings."
-            raise InputError(f"{quoted(name)} was extracted with {own.flags()}, not {timing.flags()}. {fix}")
+            fix = "Leave out `rate` and `stride`." if given else "Extract them all with the same settings."
+            raise InputError(f"{quoted(name)} was extracted with {own}, not {timing}. {fix}")
     return timing
 
 

@@ -28,25 +28,33 @@ class TimeBase:
 
 @dataclass(frozen=True)
 class Timing:
-    """How rows were cut from videos: ``rate`` rows a second, or ``window`` frames every ``stride`` frames."""
+    """How rows were cut from videos: ``rate`` rows a second, or ``window`` frames every ``stride`` frames.
+
+    ``rows_per_video`` is for features that were rescaled to one length, whatever each video's duration.
+    """
 
     rate: float | None = None
     stride: float | None = None
     window: float | None = None
     fps: float | None = None
+    rows_per_video: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if value is not None and not (math.isfinite(value) and value > 0):
                 raise InputError(f"The {name} must be a positive number, got {value}.")
-        if (self.rate is None) == (self.stride is None):
+        if [self.rate, self.stride, self.rows_per_video].count(None) != 2:
             raise InputError("Give either a rate (rows a second) or a stride (frames between rows).")
-        if self.rate is not None and (self.window is not None or self.fps is not None):
+        if self.stride is None and (self.window is not None or self.fps is not None):
             raise InputError("A window and an fps count frames, so they go with a stride, not with a rate.")
 
+    def __str__(self) -> str:
+        given = (f"{name} {value:g}" for name, value in vars(self).items() if value is not None)
+        return f"{self.rows_per_video} rows a video" if self.rows_per_video else ", ".join(given)
+
     def flags(self) -> str:
-        """As it would be typed on the command line."""
-        return " ".join(f"--{name} {value:g}" for name, value in vars(self).items() if value is not None)
+        """As it would be typed on the command line, if it can be."""
+        return str(self) if self.rows_per_video else "--" + str(self).replace(", ", " --")
 
     def at_fps(self, fps: float | None) -> "Timing":
         """This timing with its frames counted at ``fps``, if one is given and it counts frames at all."""
@@ -54,9 +62,13 @@ class Timing:
 
     def time_base(self, video_fps: float | None = None) -> TimeBase:
         """The clock of one video. ``video_fps`` is used when the timing has no ``fps`` of its own."""
-        if self.stride is None:
-            assert self.rate is not None
+        if self.rate is not None:
             return TimeBase(1 / self.rate)
+        if self.stride is None:
+            raise InputError(
+                f"The model's features were rescaled to {self}, so times depend on each video's duration. "
+                "Give `annotations` that hold the durations."
+            )
         fps = self.fps or video_fps
         if fps is None:
             raise InputError(

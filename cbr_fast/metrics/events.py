@@ -40,9 +40,13 @@ def event_scores(
     return score_paired_events(pair(results, annotations), tiou, protocol)
 
 
-def score_paired_events(paired: Paired, tiou: float, protocol: str) -> EventScore:
+def score_paired_events(
+    paired: Paired, tiou: float, protocol: str, matches: np.ndarray | None = None
+) -> EventScore:
+    """``matches``, those of all the detections at ``tiou``, save matching again if no events are marked."""
     events = paired.events()
-    [matches] = events.match(checked_thresholds([tiou]), protocol).matches
+    if matches is None or paired.is_event is not None:
+        [matches] = events.match(checked_thresholds([tiou]), protocol).matches
     labels = events.detections.labels
     counted = (labels[matches >= 0], labels[matches != IGNORED], labels, paired.truths.labels)
     counts = np.column_stack([np.bincount(rows, minlength=len(paired.classes)) for rows in counted])

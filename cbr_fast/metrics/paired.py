@@ -12,7 +12,7 @@ from cbr_fast.data.messages import counted
 from cbr_fast.data.names import pair_videos
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.rows import UNLABELLED
+from cbr_fast.data.results.rows import UNLABELLED, positions
 from cbr_fast.errors import InputError
 from cbr_fast.metrics.matching import Matching, Rows, match_detections
 
@@ -49,12 +49,12 @@ def pair(results: Results, annotations: Annotations, labels: bool = True) -> Pai
     names = tuple(sorted({*annotations.videos, *results.video_names}))
     classes = tuple(dict.fromkeys((*annotations.classes, *results.classes)))
     detections = Rows(
-        _positions(results.video_names, names)[results.videos],
+        positions(results.video_names, names)[results.videos],
         results.segments,
-        _positions(results.classes, classes)[results.labels],
+        positions(results.classes, classes)[results.labels],
         results.scores,
     )
-    ids, videos = _positions(tuple(annotations.videos), names), annotations.videos.values()
+    ids, videos = positions(annotations.videos, names), annotations.videos.values()
     truths = Rows(
         *_stack(ids, [video.segments for video in videos]),
         np.concatenate([video.labels for video in videos]),
@@ -78,11 +78,6 @@ def _without_other_subsets(results: Results, annotations: Annotations) -> Result
     rows = results.select(kept[results.videos])
     names = tuple(compress(results.video_names, kept))
     return replace(rows, video_names=names, videos=(kept.cumsum() - 1)[rows.videos])
-
-
-def _positions(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    position = {name: index for index, name in enumerate(among)}
-    return np.array([position[name] for name in names], dtype=np.int64)
 
 
 def _stack(ids: np.ndarray, segments: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from cbr_fast.data import Annotations, FeatureKind, Layout, Recording, Timing, as_paths, match_videos
@@ -15,9 +16,10 @@ from cbr_fast.data.features.opening import open_readable
 from cbr_fast.data.messages import Problems, some_names
 from cbr_fast.data.names import pair_videos
 from cbr_fast.data.paths import Paths
-from cbr_fast.data.resolve import at_models_rate, resolve
+from cbr_fast.data.resolve import at_models_rate, resolve, stream_encoders
 from cbr_fast.errors import InputError
 from cbr_fast.video import encode_video, find_videos, is_video, load_encoder
+from cbr_fast.video.encoders import OWN_MODULE
 
 logger = logging.getLogger(__name__)
 
@@ -43,9 +45,10 @@ def find_inputs(
     A video found in a folder is not encoded if its features are among the inputs.
     """
     paths = as_paths(paths)
-    stored = list(filter(_is_for_features, paths))
+    stored = dict.fromkeys(filter(_is_for_features, paths))
+    can_encode = all(stream_encoders(kind.encoder))
     # A model that cannot encode has no use for videos beside features, which are then named as passed over.
-    footage = find_videos([path for path in paths if kind.encoder or path not in stored])
+    footage = find_videos([path for path in paths if can_encode or path not in stored])
     videos = {path.stem: path for path in footage}
     if truth is not None:
         pairs = pair_videos(videos, truth)
@@ -60,7 +63,7 @@ def find_inputs(
     if stored or not footage:
         with problems.gather():  # unusable features do not stop the videos
             faults = Problems()
-            features = open_readable(stored, faults, layout=layout, like=kind, footage=footage)
+            features = open_readable(stored, faults, layout=layout, like=kind, footage=footage, truth=truth)
             if truth is not None:
                 features = replace(features, videos=match_videos(features, truth, elsewhere=videos))
             recordings = resolve(features, truth, timing, fps, kind, faults).recordings
@@ -89,15 +92,20 @@ def _from_footage(
     timing: Timing | None,
     module: torch.nn.Module | None,
 ) -> list[Input]:
-    if kind.encoder is None:
+    specs = stream_encoders(kind.encoder)
+    if not all(specs):
         raise InputError(
             f"{next(iter(videos.values()))} is a video, but the model's features did not come from "
             "`cbr extract`, so it cannot encode one. Give features made as its training features were."
         )
-    encoder = load_encoder(kind.encoder, device, module)
+    encoders = [
+        load_encoder(spec, device, module if len(specs) == 1 or spec.get("name") == OWN_MODULE else None)
+        for spec in filter(None, specs)
+    ]
 
     def encode(name: str) -> Recording:
-        values, made = encode_video(videos[name], encoder, timing or kind.timing)
+        streams = [encode_video(videos[name], encoder, timing or kind.timing) for encoder in encoders]
+        values, made = np.hstack([own for own, _ in streams]), streams[0][1]
         recording = Recording(name, values, made.timing.time_base(), made.duration)
         recording = at_models_rate(recording, kind.timing, made.timing.fps)
         return replace(recording, features=recording.features[:])

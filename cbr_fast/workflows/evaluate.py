@@ -14,8 +14,9 @@ from cbr_fast.metrics import (
     average_recall,
 )
 from cbr_fast.metrics.events import EVENT_THRESHOLD, score_paired_events
+from cbr_fast.metrics.matching import checked_thresholds
 from cbr_fast.metrics.paired import pair
-from cbr_fast.metrics.precision import score_paired
+from cbr_fast.metrics.precision import score_matching
 from cbr_fast.workflows.truth import read_for_scoring
 
 logger = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ def compare_detections(
 ) -> list[Evaluation]:
     """Scores each file on the same videos. Events are matched at tIoU 0.5, or else at the first threshold."""
     found, truth = read_for_scoring(results, annotations, subset, fps)
-    thresholds = DETECTION_THRESHOLDS if thresholds is None else thresholds
+    thresholds = checked_thresholds(DETECTION_THRESHOLDS if thresholds is None else thresholds)
     return [_evaluate(each, truth, thresholds, protocol) for each in _announced(found, results)]
 
 
@@ -98,7 +99,8 @@ def _announced(found: list[Results], paths: Sequence[str | Path]) -> Iterator[Re
 
 def _evaluate(found: Results, truth: Annotations, thresholds: Sequence[float], protocol: str) -> Evaluation:
     paired = pair(found, truth)
-    score = score_paired(paired, thresholds, protocol)
+    matching = paired.match(thresholds, protocol)
+    score = score_matching(paired, matching, thresholds, protocol)
     if score.reversed_count:
         logger.warning(
             "Detections that end before they start: %d of %d. Under %s %s.",
@@ -108,4 +110,5 @@ def _evaluate(found: Results, truth: Annotations, thresholds: Sequence[float], p
             "their ends are swapped" if protocol == "thumos14" else "they match nothing",
         )
     tiou = EVENT_THRESHOLD if EVENT_THRESHOLD in thresholds else thresholds[0]
-    return Evaluation(score, score_paired_events(paired, tiou, protocol))
+    matches = matching.matches[thresholds.index(tiou)]
+    return Evaluation(score, score_paired_events(paired, tiou, protocol, matches))

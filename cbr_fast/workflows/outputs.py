@@ -2,14 +2,15 @@
 
 import tempfile
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from cbr_fast.data import check_results_path
 from cbr_fast.data.features.discovery import holds_features, is_feature_file
 from cbr_fast.data.features.extracted import is_model
-from cbr_fast.data.results.recognition import is_results_file, is_summary_file
-from cbr_fast.data.results.write import files_written
+from cbr_fast.data.results.stamp import is_stamped
+from cbr_fast.data.results.write import files_written, is_results_file
 from cbr_fast.errors import InputError
 from cbr_fast.report.page import is_report
 
@@ -19,7 +20,7 @@ Inputs = Iterable[str | Path | None]
 _IS_OF_KIND: dict[OutputKind, Callable[[Path], bool]] = {
     "model": is_model,
     "results": is_results_file,
-    "summary": is_summary_file,
+    "summary": partial(is_stamped, kind="summary"),
     "report": is_report,
 }
 _SUFFIXES = {"summary": (".csv", ".tsv"), "report": (".html", ".htm")}
@@ -40,7 +41,7 @@ def check_output(out: str | Path, kind: OutputKind, inputs: Inputs, overwrite: b
     if kind in _SUFFIXES and out.suffix.lower() not in _SUFFIXES[kind]:
         raise InputError(f"Cannot write the {kind} to {out}: the name must end in {_SUFFIXES[kind][0]}.")
     given = [Path(path) for path in inputs if path]
-    if any(out.resolve() == path.resolve() and not out.exists() for path in given):
+    if not out.exists() and out.resolve() in (path.resolve() for path in given if not path.exists()):
         raise InputError(f"Cannot write the {kind} to {out}: the command has another use for that name.")
     _check_replacement(out, kind, given, overwrite)
     existing = next(folder for folder in out.absolute().parents if folder.exists())
@@ -69,8 +70,8 @@ def _check_replacement(out: Path, kind: OutputKind, inputs: list[Path], overwrit
         raise InputError(f"Cannot write {out}: it is an input. Give another name.")
     if not (overwrite or out.stat().st_size == 0 or _IS_OF_KIND[kind](out)):
         raise InputError(
-            f"{out} exists, and is not a {kind} file as cbr-fast writes it. "
-            "Give another name, or --overwrite to replace it."
+            f"{out} exists, and is not a {kind} file as cbr-fast left it. "
+            "Give another name, or `overwrite=True` to replace it."
         )
 
 

@@ -46,6 +46,18 @@ SAVED_FORMS = {
     "unknown clock": table("x,y,z,horloge", after=FRAMES / 10 + 1.7e9),
     "label": table("x,y,z,label", after=FRAMES // 30),
     "label id": table("activityID,x,y,z", before=FRAMES // 30),
+    "times of day": table(
+        "at,x,y,z",
+        before=[f"12:59:{58 + f / 10:04.1f}" if f < 20 else f"01:00:{f / 10 - 2:04.1f}" for f in FRAMES],
+    ),
+    "minutes": table("at,x,y,z", before=[f"10:{f / 10:04.1f}" for f in FRAMES]),
+    "local dates": table("at,x,y,z", before=[f"31/01/2024 9:30:{f / 10:04.1f}" for f in FRAMES]),
+    "zones": table("at,x,y,z", before=[f"2024-01-31 09:30:{f / 10:04.1f}+01:00" for f in FRAMES]),
+    "aligned": table().replace(",", "   "),
+    "old Mac": table().replace("\n", "\r"),
+    "UTF-16": table().encode("utf-16"),
+    "some trailing empties": table().replace("\n", ",\n", 9),
+    "open quotation mark": table("x,y,z,remark", after=['"so'] + ["still"] * 59),
     "text": table("x,y,z,remark", after=["still", '"fast, far"'] * 30),
 }
 
@@ -143,7 +155,7 @@ def test_a_clock_that_drifts_still_places_its_rows(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table("time,x,y,z", before=FRAMES / 25), "25 rows a second, not 10.*--rate 25"),
+        (table("time,x,y,z", before=FRAMES / 25), "25 rows a second, not 10.*`rate=25`"),
         (table("time,x,y,z", before=FRAMES % 30 / 10), "goes from 2.9 to 0"),
         (table("frame,x,y,z", before=FRAMES // 2), "one row for each moment"),
         (table().replace("\n", "\n\n"), "line 4 is blank"),

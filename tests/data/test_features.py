@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import pkgutil
 import subprocess
 import sys
 import tracemalloc
@@ -16,7 +17,7 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 
-from cbr_fast.data import Provenance, Timing, open_features, write_features
+from cbr_fast.data import Provenance, Timing, load_dataset, open_features, write_features
 from cbr_fast.errors import InputError
 
 
@@ -99,11 +100,11 @@ def test_a_range_reads_only_its_rows(tmp_path, matrix, name, layout):
         source[-5:]
 
 
-@pytest.mark.parametrize(("name", "parser"), [("a.npz", "load"), ("named.csv", "loadtxt")])
+@pytest.mark.parametrize(("name", "parser"), [("a.npz", "numpy.load"), ("named.csv", "pyarrow.csv.read_csv")])
 def test_what_can_only_be_read_whole_is_read_once(tmp_path, matrix, monkeypatch, name, parser):
     values = matrix(50, 3)
     SAVERS[name](tmp_path / name, values)
-    monkeypatch.setattr(np, parser, parse := Mock(wraps=getattr(np, parser)))
+    monkeypatch.setattr(parser, parse := Mock(wraps=pkgutil.resolve_name(parser)))
     [source] = open_features(tmp_path).videos.values()
     np.testing.assert_array_equal(np.concatenate([source[row : row + 5] for row in range(0, 50, 5)]), values)
     assert parse.call_count == 1
@@ -216,6 +217,67 @@ def test_names_that_only_look_like_streams_or_units(tmp_path, write, matrix, nam
     assert list(open_features([tmp_path]).videos) == names
 
 
+@pytest.mark.parametrize(
+    ("key", "sides"), [("resnet", True), ("clip", True), ("r21d", False), ("vggish", False)]
+)
+def test_the_names_that_video_features_gives(tmp_path, write, matrix, key, sides):
+    for name, rows in (("a", 41), ("b_2", 50)):
+        write(f"f/{name}_{key}.npy", matrix(rows, 8))
+        if sides:
+            write(f"f/{name}_fps.npy", np.array(25)), write(f"f/{name}_timestamps_ms.npy", matrix(rows))
+    dataset = load_dataset(tmp_path / "f", write("l.csv", "a,1,4,x\nb_2,2,5,x\n"), Timing(rate=5))
+    assert ([video.name for video in dataset.videos], dataset.kind.streams) == (["a", "b_2"], (key,))
+    assert list(open_features(tmp_path / "f", width=8, streams=[key]).videos) == ["a", "b_2"]
+    with pytest.raises(InputError, match="trained on the streams 's3d'"):
+        open_features(tmp_path / "f", width=8, streams=["s3d"])
+
+
+def test_a_name_that_only_looks_like_an_extractors(write, matrix):
+    path = write("first_clip.npy", matrix(40, 8))
+    assert load_dataset(path, write("l.csv", "first_clip.mp4,1,4,x\n"), Timing(rate=5)).kind.streams == ()
+    assert list(open_features(path, width=8, streams=["rgb"]).videos) == ["first_clip"]
+
+
+def test_an_empty_array_is_named_and_left_out(tmp_path, write, matrix, caplog):
+    write("a.npy", matrix(9, 2)), write("tiny.npy", matrix(0))
+    save_hdf5(tmp_path / "more.h5", {"b": matrix(9, 2), "short": matrix(0, 2)})
+    assert list(open_features(tmp_path).videos) == ["a", "b"]
+    assert "'tiny'" in caplog.text and "'short'" in caplog.text
+    with pytest.raises(InputError, match="no features"):
+        open_features(tmp_path / "tiny.npy")
+
+
+def test_files_of_other_kinds_are_called_what_they_are(tmp_path, write, matrix):
+    save_hdf5(tmp_path / "a.analysis.h5", {"node_names": [b"nose"], "track_occupancy": np.ones((90, 2))})
+    write("poses/a.slp", b"x"), write("a.eaf", "<"), write("a.boris", "{}"), write("a.npy", matrix(10, 41, 8))
+    kinds = {"a.analysis.h5": "SLEAP", "poses": "SLEAP", "poses/a.slp": "SLEAP", "a.eaf": "ELAN"}
+    for name, kind in (kinds | {"a.boris": "BORIS", "a.npy": "crops, average"}).items():
+        with pytest.raises(InputError, match=kind):
+            open_features(tmp_path / name)
+
+
+SUBJECTS = ["Subject 1/13", "Subject 1/14", "Subject 2/13"]
+
+
+@pytest.mark.parametrize("files", [["{}"], ["rgb/{}", "flow/{}"], ["{}_rgb", "{}_flow"]])
+def test_videos_of_one_name_are_told_apart_by_their_folders(tmp_path, write, files):
+    for number, name in enumerate(SUBJECTS):
+        for file in files:
+            write(f"f/{file.format(name)}.npy", np.full((20, 3), number))
+    labels = write("l.csv", "".join(f"{name},1,2,x\n" for name in SUBJECTS))
+    dataset = load_dataset(tmp_path / "f", labels, Timing(rate=2))
+    found = {video.name: video.features[:1].tolist() for video in dataset.videos}
+    assert found == {name: [[number] * 3 * len(files)] for number, name in enumerate(SUBJECTS)}
+
+
+def test_the_model_or_the_footage_tells_such_videos_from_streams(tmp_path, write, matrix):
+    for name in SUBJECTS:
+        write(f"f/{name}.npy", matrix(20, 3))
+        write_features(tmp_path / f"e/{name}.safetensors", matrix(20, 3), Provenance(Timing(2), 10, {}, name))
+    assert list(open_features(tmp_path / "f", width=3, streams=()).videos) == SUBJECTS
+    assert list(open_features(tmp_path / "e").videos) == SUBJECTS
+
+
 def test_a_model_in_the_folder_is_not_a_video(tmp_path, write, matrix):
     write("a.npy", matrix(9, 2))
     safetensors.numpy.save_file(
@@ -261,7 +323,7 @@ def test_the_constant_axis_is_the_width(tmp_path, write, matrix, caplog):
 @pytest.mark.parametrize("shape", [(64, 300), (2048, 100), (64, 64), (10, 30), (400, 192), (300, 50)])
 def test_a_layout_that_cannot_be_told(write, matrix, shape):
     path = write("a.npy", matrix(*shape))
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="`layout"):
         open_features([path])
     assert open_features([path], layout="DT").videos["a"].rows == shape[1]
 
@@ -280,7 +342,7 @@ def test_extracted_features_carry_their_origin(tmp_path, matrix):
     source = open_features([tmp_path]).videos["a_flow"]
     assert source.provenance == provenance
     np.testing.assert_array_equal(source.read(), values, strict=True)
-    with pytest.raises(InputError, match="leave out --layout"):
+    with pytest.raises(InputError, match="leave out `layout`"):
         open_features([tmp_path], layout="DT")
 
 

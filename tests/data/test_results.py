@@ -1,5 +1,8 @@
 import csv
 import json
+import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -18,13 +21,14 @@ from cbr_fast.data import (
     write_results,
     write_summary,
 )
-from cbr_fast.data.results import summary
+from cbr_fast.data.results import read_text, summary
 from cbr_fast.data.results.class_ids import THUMOS14_IDS
 from cbr_fast.data.results.rows import Row, from_rows, to_rows
 from cbr_fast.errors import InputError
 
 FORMULAS = ["=1+1", "+x", "-YouTubeId", "@SUM(A1)", "\t=cmd", "'=x"]
 AWKWARD = [*FORMULAS, 'say "hi", then; go', "two\nlines", "a\rb", "走る", "'tis", "007", "NA", "#1", "a\\"]
+ENTRY = {"segment": [0, 1], "label": "x", "score": 1}
 
 
 def truth(videos=("a",), classes=("wave",), **more):
@@ -43,6 +47,46 @@ def test_round_trip(tmp_path, suffix, names):
     path = tmp_path / f"r{suffix}"
     write_results(path, from_rows(rows))
     assert list(to_rows(read_results(path))) == rows
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv", ".tsv", ".txt"])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_each_awkward_name_round_trips_alone(tmp_path, suffix, name):
+    rows = [Row(name, 0, 1e22, "x", 0.5), Row("a", 1, 2, name, 1e-9)]
+    write_results(tmp_path / f"r{suffix}", from_rows(rows))
+    assert list(to_rows(read_results(tmp_path / f"r{suffix}"))) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", "Mine\n,video-id,t-start,t-end,class,confidence\n0,007, 0.5,2,走る b,0.25\n"),
+        ("r.csv", "video;start;end;label;score\r\n007;0,5;2;走る b;0,25\r\n".encode("utf-16")),
+        ("r.tsv", "\ufeffscore\tlabel\tvideo\tstart\tend\n0.25\t走る b\t007\t0.5\t2"),
+        ("r.txt", '007 0.5 2 "\\u8d70\\u308b b" 0.25 \n'),
+    ],
+)
+def test_plain_files_are_not_read_a_cell_at_a_time(write, monkeypatch, name, content):
+    monkeypatch.delattr(read_text, "_read_cells")
+    assert list(to_rows(read_results(write(name, content)))) == [Row("007", 0.5, 2, "走る b", 0.25)]
+
+
+def test_scoring_a_table_loads_neither_torch_nor_pandas(write):
+    files = write("r.csv", "video,start,end,label,score\na,0,1,x,1\n"), write("l.csv", "a,0,1,x\n")
+    run = "main(['evaluate', sys.argv[1], '--annotations', sys.argv[2]])"
+    heavy = "sys.modules.keys() & ['torch', 'pandas']"
+    code = f"import sys; from cbr_fast.cli import main; print({run}, {heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code, *files], text=True).endswith("0 set()\n")
+
+
+def test_the_message_about_actionformers_pickle_converts_it(write, monkeypatch):
+    columns = {"video-id": ["a"], "t-start": [0.5], "t-end": [2.0], "label": np.array([7]), "score": [0.25]}
+    path = write("eval_results.pkl", pickle.dumps(columns))
+    with pytest.raises(InputError, match="is a pickle") as raised:
+        read_results(path)
+    monkeypatch.chdir(path.parent)
+    exec(str(raised.value).partition("converts it: ")[2])
+    assert list(to_rows(read_results("eval_results.csv"))) == [Row("a", 0.5, 2, "7", 0.25)]
 
 
 def test_json_is_activitynets_and_keeps_videos_without_rows(tmp_path):
@@ -100,7 +144,15 @@ def test_a_refused_write_keeps_the_old_file(write):
         ("r.csv", 'video,start,end,label,score\na,0,1,"x,1\n', "line 2: .*quotation"),
         ("r.csv", b"video,start,end,label,score\na,0,1,caf\xe9,1\n", "line 2: this is not UTF-8"),
         ("r.csv", "video,start,end,label,score,event\na,0,1,x,1,true\na,0,1,x,1,\n", "line 3: 'event'"),
-        ("r.pkl", "", "must end in"),
+        ("r.json", '{"results": {"a": [{"segment": [0, 1, 2], "score": 1}]}}', "row 1.*segment"),
+        ("r.json", {"a": [ENTRY], "b": [ENTRY] * 1500 + [{"score": 1}]}, "'b', row 1501.*segment"),
+        ("r.json", {"a": [ENTRY, ENTRY | {"label": " "}]}, "'a', row 2: the label"),
+        ("r.json", {"a": [ENTRY | {"event": True}, ENTRY]}, "'a', row 2: 'event'"),
+        ("r.csv", 'video,start,end,label,score,note\na,0,1,x,1,"so\na,2,3,x,1,\n', "line 2: .*quotation"),
+        ("r.csv", "video,start,end,label,score\na,0,1,x,1\n,0,1,x,1\n", "line 3: the video"),
+        ("r.csv", "video,start,end,label,score\na,0,1,x,inf\n", "line 2: the score"),
+        ("r.txt", "a 0 1 7 0.5 \na b 0 1 7 0.5\n", "line 2: expected"),
+        ("r.xlsx", "", "must end in"),
     ],
 )
 def test_bad_results(write, name, content, message):
@@ -225,7 +277,9 @@ def test_a_name_with_stray_bytes_can_be_read_back(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".json", ".csv", ".tsv", ".txt"])
 def test_results_have_no_size_limit_and_take_little_memory(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(text, "MAX_TEXT_BYTES", 1000)
-    monkeypatch.setattr("cbr_fast.data.results.rows._ROWS_AT_ONCE", 100)
+    for module in ("rows", "read_json"):
+        monkeypatch.setattr(f"cbr_fast.data.results.{module}.ROWS_AT_ONCE", 100)
+    pytest.importorskip("pyarrow.csv")  # so that importing it does not count
     generator, count, path = np.random.default_rng(0), 6000, tmp_path / f"r{suffix}"
     videos, names = np.arange(count) // 100, tuple(f"v{index}" for index in range(count // 100))
     segments, scores = generator.random((count, 2)), generator.random(count)

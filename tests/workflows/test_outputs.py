@@ -51,9 +51,20 @@ def test_earlier_results_are_replaced_unless_they_are_an_input(tmp_path, suffix,
 def test_any_other_file_needs_overwrite(tmp_path, kind, name, content):
     out = tmp_path / name
     out.write_bytes(content.encode(errors="surrogateescape"))
-    with pytest.raises(InputError, match=f"{name} exists.*--overwrite"):
+    with pytest.raises(InputError, match=f"{name} exists.*overwrite"):
         check_output(out, kind, [])
     check_output(out, kind, [], overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.tsv", "r.txt", "r.vtt", "summary.csv"])
+@pytest.mark.parametrize("edit", [(b"wave", b"walk"), (b"a b", b"a b c"), (b"", b"")])
+def test_a_file_that_someone_has_saved_since_needs_overwrite(tmp_path, name, edit):
+    out, kind = tmp_path / name, "summary" if "summary" in name else "results"
+    (write_summary if kind == "summary" else write_results)(out, from_rows(ROWS))
+    check_output(out, kind, [])
+    out.write_bytes(out.read_bytes().replace(*edit))
+    with pytest.raises(InputError, match="overwrite"):
+        check_output(out, kind, [])
 
 
 def test_models_and_summaries_are_recognised(tmp_path):
@@ -62,6 +73,8 @@ def test_models_and_summaries_are_recognised(tmp_path):
     write_summary(tmp_path / "s.csv", from_rows(ROWS))
     check_output(tmp_path / "ours", "model", [])
     check_output(tmp_path / "s.csv", "summary", [])
+    with pytest.raises(InputError, match="not a results"):
+        check_output(tmp_path / "s.csv", "results", [])
     with pytest.raises(InputError, match="not a model"):
         check_output(tmp_path / "theirs", "model", [])
 

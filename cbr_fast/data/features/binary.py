@@ -1,12 +1,15 @@
 """Lists the arrays in NumPy, safetensors, PyTorch and HDF5 files, and reads parts of them."""
 
+import io
 import math
+import mmap
+import os
 import pickle
 import re
 import zipfile
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from safetensors import safe_open
@@ -21,6 +24,10 @@ Arrays = dict[str, StoredArray]  # by key; a file that is one bare array has the
 # A file may unpack to this many bytes, or to this many times its size, whichever is more.
 MAX_UNPACKED_BYTES = 256 * 2**20
 MAX_EXPANSION = 100
+FROM_SLEAP = (
+    "Its poses are not rows of features yet: in SLEAP, export the analysis as CSV, and give each animal's "
+    "rows a file of their own, named after the video."
+)
 
 
 def check_expansion(path: Path, unpacked_bytes: int) -> None:
@@ -36,30 +43,43 @@ def _is_real(dtype: np.dtype) -> bool:
     return dtype.kind in "fiub"
 
 
-def _npy_header(file: Any) -> tuple[tuple[int, ...], np.dtype]:
-    first_version = np.lib.format.read_magic(file) == (1, 0)
-    read_header = (
-        np.lib.format.read_array_header_1_0 if first_version else np.lib.format.read_array_header_2_0
-    )
-    shape, _, dtype = read_header(file)
-    return shape, dtype
+class _NpyHeader(NamedTuple):
+    shape: tuple[int, ...]
+    is_fortran: bool
+    dtype: np.dtype
+
+
+def _npy_header(file: IO[bytes]) -> _NpyHeader:
+    is_first_version = np.lib.format.read_magic(file) == (1, 0)
+    length = file.read(2 if is_first_version else 4)
+    return _parsed_header(length + file.read(min(int.from_bytes(length, "little"), 2**16)), is_first_version)
+
+
+@lru_cache(1024)  # parsing takes longer than reading a short video
+def _parsed_header(header: bytes, is_first_version: bool) -> _NpyHeader:
+    parse = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+    return _NpyHeader(*parse(io.BytesIO(header)))
 
 
 def list_npy(path: Path) -> Arrays:
-    with path.open("rb") as file:
-        shape, dtype = _npy_header(file)
-        stored_bytes = path.stat().st_size - file.tell()
+    with path.open("rb", buffering=0) as file:
+        shape, _, dtype = header = _npy_header(file)
+        offset, size = file.tell(), file.seek(0, os.SEEK_END)
     if not _is_real(dtype):
         raise InputError(
             f"{path} holds {dtype.name} values. Save a plain array of real numbers; nothing is unpickled."
         )
-    if math.prod(shape) * dtype.itemsize > stored_bytes:
+    if math.prod(shape) * dtype.itemsize > size - offset:
         raise InputError(f"{path} is cut short: it has too few bytes for its shape {quoted(shape)}.")
-    return {"": StoredArray(path, shape, partial(_take_npy, path))}
+    return {"": StoredArray(path, shape, partial(_take_npy, path, header, offset))}
 
 
-def _take_npy(path: Path, index: Index) -> np.ndarray:
-    return np.load(path, mmap_mode="r")[index]
+def _take_npy(path: Path, header: _NpyHeader, offset: int, index: Index) -> np.ndarray:
+    with path.open("rb", buffering=0) as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.ndarray(header.shape, header.dtype, mapped, offset, order="F" if header.is_fortran else "C")[
+        index
+    ]
 
 
 def list_npz(path: Path) -> Arrays:
@@ -68,7 +88,7 @@ def list_npz(path: Path) -> Arrays:
         check_expansion(path, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             with archive.open(member) as file:
-                shape, dtype = _npy_header(file)
+                shape, _, dtype = _npy_header(file)
             if _is_real(dtype):
                 check_expansion(path, math.prod(shape) * dtype.itemsize)
                 key = member.filename.removesuffix(".npy")
@@ -150,6 +170,8 @@ def list_hdf5(path: Path) -> Arrays:
     arrays = {}
     unpacked_bytes = 0
     with h5py.File(path, "r") as file:
+        if not {"node_names", "videos_json"}.isdisjoint(file):
+            raise InputError(f"{path} is a file of SLEAP's. {FROM_SLEAP}")
         links: list[bytes] = []
         file.id.links.visit(links.append)  # lists links without following them, and each group once
         for link in links:

@@ -24,7 +24,8 @@ class Clock:
         ticks = self.ticks[rows]
         if len(ticks) < 2:
             return None
-        if (stalls := np.diff(ticks) < 0 if self.tick_seconds else np.diff(ticks) <= 0).any():
+        apart = np.diff(ticks)
+        if (stalls := apart < 0 if self.tick_seconds else apart <= 0).any():
             before, after = ticks[stalls.argmax() :][:2]
             raise InputError(
                 f"{where} goes from {before:.15g} to {after:.15g}. Give each recording a file of its own, "
@@ -32,9 +33,11 @@ class Clock:
             )
         if ticks[0] == ticks[-1]:
             return None
-        ticks = _spread_ties(ticks)
+        ticks = ticks if apart.all() else _spread_ties(ticks)
         step = self._ticks_a_row(ticks, step_seconds, where)
         places = (ticks - max(ticks[0] - rows[0] * step, min(ticks[0], 0))) / step
+        if len(rows) == len(self.ticks) and abs(places - rows).max() < 0.5:
+            return None
         if (jumps := np.diff(places) > longest_gap + 1.5).any():
             before, after = places[jumps.argmax() :][:2] * step_seconds
             raise InputError(
@@ -55,7 +58,8 @@ class Clock:
     def _ticks_a_row(self, ticks: np.ndarray, step_seconds: float, where: str) -> float:
         # Neighbours are not misled by dropped rows, nor rows far apart by jitter and rounding.
         lags = 1, max(min(16, len(ticks) // 4), 1)
-        steps = [float(np.median(ticks[lag:] - ticks[:-lag])) / lag for lag in lags]
+        every = len(ticks) // 2**14 | 1  # a sample will do; at an odd stride, in case steps alternate
+        steps = [float(np.median(ticks[lag::every] - ticks[:-lag:every])) / lag for lag in lags]
         if not self.tick_seconds:  # a counter sets its own pace
             apart = np.diff(ticks)
             return float(apart[apart < 1.5 * steps[0]].mean())
@@ -64,7 +68,7 @@ class Clock:
             rate = 1 / (steps[1] * unit)
             raise InputError(
                 f"{where} shows {rate:.4g} rows a second, not {1 / step_seconds:.4g}. "
-                f"Give --rate {rate:.4g}, or head the column 'frame' if it does not hold times."
+                f"Give `rate={rate:.4g}`, or head the column 'frame' if it does not hold times."
             )
         return step_seconds / unit
 
@@ -72,8 +76,6 @@ class Clock:
 def _spread_ties(ticks: np.ndarray) -> np.ndarray:
     """Rows that share a tick of a coarse clock are spaced evenly up to the next."""
     distinct, firsts = np.unique(ticks, return_index=True)
-    if len(distinct) == len(ticks):
-        return ticks
     if len(distinct) > 2:  # the recording may have begun at any moment of its first tick
         distinct, firsts = distinct[1:], firsts[1:]
     rows = np.arange(len(ticks))

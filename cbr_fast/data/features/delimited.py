@@ -1,34 +1,31 @@
-"""Features as a table of numbers, one row a line."""
+"""Features as a table of numbers, one row a line: its header, and which of its columns are what."""
 
-import csv
-import math
+import io
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
-from itertools import compress
+from itertools import chain, compress, islice
 from pathlib import Path
 from statistics import median_high
+from typing import Any, Literal
 
 import numpy as np
 
+from cbr_fast.data.features.cells import TIME_OF_DAY, Body, as_matrix, is_number, is_text, split
 from cbr_fast.data.features.clock import Clock
 from cbr_fast.data.features.headings import Role, role_of, tick_seconds
 from cbr_fast.data.features.stored import Columns, StoredArray, Unpacked
 from cbr_fast.data.numbers import Numbers
 from cbr_fast.data.tables import DELIMITERS, HEADER_SEARCH_ROWS
-from cbr_fast.data.text import read_text
+from cbr_fast.data.text import open_text
 from cbr_fast.errors import InputError
 
-_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none"})
-_NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?|inf|infinity)", re.I)
-_TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
-_NO_VALUE = DELIMITERS + ' "'
+_NO_VALUE = DELIMITERS.encode() + b' "\r'
 _CLOCK_ROLES = ("time", "counter", "index")  # the best first
-_SAMPLE_LINES = 50
-_BLOCK_LINES = 1024
+_SAMPLE_BYTES = 2**14
+_SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 50
 _EVEN_RISE_ROWS = 20  # fewer may rise evenly by chance
 
 
@@ -43,88 +40,90 @@ def _values(path: Path) -> np.ndarray:
     return _parse(path)[0]
 
 
-def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def _is_text(cell: str) -> bool:
-    return cell.casefold() not in _MISSING and not _is_number(cell)
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-
-
 def _parse(path: Path) -> tuple[np.ndarray, Columns, Clock | None]:
-    lines, delimiter, cells = _lines(path)
-    width = len(cells)
-    head = [_split(line, delimiter) + [""] * width for line in lines[: HEADER_SEARCH_ROWS + 1]]
-    header, first = _header(path, head, cells)
-    while width > 1 and first < len(lines) and not lines[first].strip(" "):
-        first += 1
-    roles = [_role(header[index] if header else None, index, cells[index]) for index in range(width)]
-    if not header and "text" in roles:
-        raise InputError(f"{path} has text in column {roles.index('text') + 1}. Give the table a header.")
-    headings = header[:width] or [""] * width
+    header, body, example = _cut(path)
+    table, blank = body.table(example)
+    headings = (header + [""] * len(example))[: len(example)]
     names = [heading or f"column {index}" for index, heading in enumerate(headings, 1)]
-    features = [index for index in range(width) if roles[index] == "feature"]
-    clocks = [index for role in _CLOCK_ROLES for index in range(width) if roles[index] == role][:1]
-    timed = [index for index in clocks if any(map(_TIME_OF_DAY.search, cells[index]))]
-    numbers = Numbers((cell for index in features + clocks for cell in cells[index][:20]), delimiter)
-    values, ticks = _Body(path, delimiter, width, features, clocks, timed, numbers).read(lines, first)
+    roles: list[Role] = [
+        "feature" if not h and (i or not header) else role_of(h) for i, h in enumerate(headings)
+    ]
+    kinds = list(map(str, table.schema.types))
+    for index, kind in enumerate(kinds):
+        if kind not in ("double", "int64") and roles[index] != "label":
+            content = "time" if kind.startswith("timestamp") else _content(table[index])
+            if content == "text" and not header:
+                raise InputError(f"{path} has text in column {index + 1}. Give the table a header.")
+            if content == "nothing" and not headings[index]:  # spreadsheets add such columns
+                roles[index] = "text"
+            elif content in ("time", "text"):
+                roles[index], kinds[index] = content, content
+            else:
+                table = table.set_column(index, str(index), body.as_numbers(table[index], roles[index]))
+
+    def exact(index: int) -> np.ndarray:
+        return as_matrix(table.select([index]), np.float64)[:, 0]
 
     clock = None
-    for index in clocks:
-        clock = _clock(names[index], roles[index], ticks.pop(index), index in timed)
-    blank = next((number for number in range(first, len(lines)) if not lines[number].strip(" ")), None)
-    if blank is not None and width > 1 and clock is None:  # skipping it, or not, would shift later actions
-        raise InputError(f"{path}, line {blank + 1} is blank. Remove it, or fill it if a row is missing.")
-    # Spreadsheets add columns with nothing in them.
-    filled = ~np.isnan(values).all(axis=0) | np.array([headings[index] != "" for index in features], bool)
-    kept = list(compress(features, filled))
+    for index in [i for role in _CLOCK_ROLES for i in range(len(roles)) if roles[i] == role][:1]:
+        if kinds[index] == "time":
+            clock = Clock(names[index], body.seconds(table[index]), (1.0,))
+        else:
+            clock = _clock(names[index], roles[index], exact(index))
+    if blank and clock is None:  # skipping it, or not, would shift later actions
+        raise InputError(f"{path}, line {blank} is blank. Remove it, or fill it if a row is missing.")
+    kept = [index for index, role in enumerate(roles) if role == "feature"]
     if not kept:
         raise InputError(f"{path} has no column of features, only clocks, labels or text.")
+    values = as_matrix(table.select(kept), np.float32)
+    start = values[:_EVEN_RISE_ROWS]
+    may_rise = np.flatnonzero(~(start[1:] < start[:-1]).any(axis=0)).tolist()
     named = not all(headings[index].isdecimal() or not headings[index] for index in kept)
     columns = Columns(
         headings=_distinct([names[index] for index in kept]) if named else (),
         left_out=tuple(filter(None, compress(headings, (role != "feature" for role in roles)))),
-        rising={kept.index(i): Clock(names[i], own) for i, own in ticks.items() if _rises_evenly(own)},
+        rising={i: Clock(names[kept[i]], own) for i in may_rise if _rises_evenly(own := exact(kept[i]))},
     )
-    return values if filled.all() else values[:, filled], columns, clock
+    return values, columns, clock
 
 
-def _lines(path: Path) -> tuple[list[str], str, list[tuple[str, ...]]]:
-    """The lines, their delimiter, and some cells of each column."""
-    lines = re.sub(r"\r+\n?", "\n", read_text(path)).split("\n")
-    while lines and not lines[-1].strip(_NO_VALUE):
-        lines.pop()
-    if not lines:
-        raise InputError(f"{path} is empty; expected rows of features.")
-    # The second half is below any title.
-    lower = [line for line in lines[len(lines) // 2 :] if line.strip(_NO_VALUE)]
-    lower = lower[:: max(len(lower) // _SAMPLE_LINES, 1)]
-    unquoted = re.sub(r'"[^"]*"', "", lower[len(lower) // 2]).strip(" ")
+def _cut(path: Path) -> tuple[list[str], Body, list[str]]:
+    """The headings if there are any, the lines below them, and a cell of each column."""
+    data = path.read_bytes()
+    if not data.isascii() or b"\0" in data[:2]:  # ASCII is UTF-8 already, and decoding it would take long
+        with open_text(path) as text:
+            data = text.read().encode()
+    data, end = data if b"\n" in data else data.replace(b"\r", b"\n"), len(data)
+    while not data[(last := data.rfind(b"\n", 0, end) + 1) : end].strip(_NO_VALUE):
+        if last == 0:
+            raise InputError(f"{path} is empty; expected rows of features.")
+        end = last - 1
+    # The later of the last lines are below any title.
+    lines = data[data.rfind(b"\n", 0, max(last - _SAMPLE_BYTES, 0)) + 1 : end].split(b"\n")
+    lines = [line for line in lines[len(lines) // 2 :] if line.strip(_NO_VALUE)]
+    unquoted = re.sub(r'"[^"]*"', "", lines[(len(lines) - 1) // 2].decode()).strip(" ")
     delimiter = next((mark for mark in DELIMITERS + " " if mark in unquoted), ",")
-    if delimiter == " ":
-        lines, lower = ([" ".join(line.split()) for line in part] for part in (lines, lower))
-    sample = [_split(line, delimiter) for line in lower]
+    sample = [split(line, delimiter) for line in lines[-_SAMPLE_CELLS:]]
     width = median_high(map(len, sample))
-    return lines, delimiter, list(zip(*(row for row in sample if len(row) == width), strict=True))
+    cells = list(zip(*(row for row in sample if len(row) == width), strict=True))
+
+    file = io.BytesIO(data)
+    head = (split(line, delimiter) + [""] * width for line in islice(file, HEADER_SEARCH_ROWS + 1))
+    header, first = _header(path, head, cells)
+    file.seek(0)
+    start = sum(map(len, islice(file, first)))
+    while width > 1 and start < end and not (line := file.readline()).strip(b" \r\n"):
+        start, first = start + len(line), first + 1
+    if start >= end:
+        raise InputError(f"{path} has no rows below its header.")
+    numbers = Numbers(islice(chain(*cells), 20 * _SAMPLE_CELLS), delimiter)
+    example = [next(filter(None, column), "") for column in cells]
+    return header, Body(path, memoryview(data)[start:end], first + 1, delimiter, numbers), example
 
 
-def _clock(heading: str, role: Role, ticks: np.ndarray, times_of_day: bool) -> Clock | None:
-    known = np.isfinite(ticks)
-    if not known.any() or (role == "index" and (np.diff(ticks[known]) <= 0).any()):
-        return None
-    if times_of_day:  # the hours start again at noon or midnight
-        ticks[known] = np.unwrap(ticks[known], period=12 * 3600)
-        return Clock(heading, ticks, (1.0,))
-    return Clock(heading, ticks, tick_seconds(heading) if role == "time" else ())
-
-
-def _header(path: Path, head: list[list[str]], cells: list[tuple[str, ...]]) -> tuple[list[str], int]:
+def _header(path: Path, head: Iterable[list[str]], cells: list[tuple[str, ...]]) -> tuple[list[str], int]:
     """The headings, if there are any, and the index of the first line of values."""
-    numeric = [index for index, column in enumerate(cells) if any(map(_is_number, column))]
+    numeric = [index for index, column in enumerate(cells) if any(map(is_number, column))]
     if not numeric:
         raise InputError(f"{path} has no column of numbers; expected rows of features.")
     headers: list[list[str]] = []
@@ -132,22 +131,22 @@ def _header(path: Path, head: list[list[str]], cells: list[tuple[str, ...]]) -> 
     for number, row in enumerate(head):
         own = [row[index] for index in numeric]
         # One spoiled cell does not make a row of fractions a header.
-        fractions = 2 * sum(_is_number(cell) and not cell.isdecimal() for cell in own) > len(own)
-        values = named or not any(map(_is_text, own)) or (fractions and role_of(row[0]) == "feature")
-        if values and any(map(_is_number, own)):
+        fractions = not named and 2 * sum(is_number(cell) and not cell.isdecimal() for cell in own) > len(own)
+        values = named or not any(map(is_text, own)) or (fractions and role_of(row[0]) == "feature")
+        if values and any(map(is_number, own)):
             if not named and _numbers_its_columns(own, cells):
                 return row, number + 1
             break
-        if any(map(_is_text, row)):
+        if any(map(is_text, row)):
             if own[-1] and 2 * sum(map(bool, own)) >= len(own):  # any other line is a title
                 headers.append([row[0].removeprefix("#").strip(), *row[1:]])
-                named = not any(map(_is_number, own))
+                named = not any(map(is_number, own))
             first = number + 1
         elif first == number > 0 and not headers and not any(row):  # empty lines belong to the title above
             first += 1
     if headers and headers[-1][0] == "coords":  # DeepLabCut: the network, then animals, body parts and axes
         parts = [row for row in headers if row[0] != "scorer"]
-        return ["frame", *(" ".join(words) for words in list(zip(*parts, strict=False))[1:])], first
+        return ["frame", *(" ".join(words).strip() for words in list(zip(*parts, strict=False))[1:])], first
     distinct = [row for row in headers if len({row[index] for index in numeric}) == len(numeric)]
     return (distinct or headers or [[]])[-1], first  # a line of units repeats itself
 
@@ -159,12 +158,21 @@ def _numbers_its_columns(row: list[str], cells: list[tuple[str, ...]]) -> bool:
     return row == ["", *numbering[:-1]] or (row == numbering and len(row) > (8 if whole else 2))
 
 
-def _role(heading: str | None, index: int, cells: tuple[str, ...]) -> Role:
-    role = "feature" if heading is None or (index > 0 and not heading) else role_of(heading)
-    if any(map(_is_number, cells)) or not any(map(_is_text, cells)):
-        return role
-    times = sum(bool(_TIME_OF_DAY.search(cell)) for cell in cells)
-    return "time" if 2 * times > sum(map(bool, cells)) else "text"
+def _content(column: Any) -> Literal["nothing", "numbers", "time", "text"]:
+    """What most of an Arrow column's first distinct cells are."""
+    distinct = column.cast("string").drop_null()[:_SAMPLE_ROWS].unique()[:_SAMPLE_CELLS]
+    cells = [cell.strip() for cell in distinct.to_pylist()]
+    numbers, texts = sum(map(is_number, cells)), list(filter(is_text, cells))
+    if numbers >= len(texts):
+        return "numbers" if numbers else "nothing"
+    return "time" if 2 * sum(bool(TIME_OF_DAY.search(cell)) for cell in texts) > len(texts) else "text"
+
+
+def _clock(heading: str, role: Role, ticks: np.ndarray) -> Clock | None:
+    known = np.isfinite(ticks)
+    if not known.any() or (role == "index" and (np.diff(ticks[known]) <= 0).any()):
+        return None
+    return Clock(heading, ticks, tick_seconds(heading) if role == "time" else ())
 
 
 def _rises_evenly(values: np.ndarray) -> bool:
@@ -182,86 +190,3 @@ def _distinct(headings: list[str]) -> tuple[str, ...]:
         names.append(f"{heading}.{seen[heading]}" if seen[heading] else heading)
         seen[heading] += 1
     return tuple(names)
-
-
-def _seconds_of_day(cell: str) -> float:
-    if cell.strip().casefold() in _MISSING:
-        return math.nan
-    if not (match := _TIME_OF_DAY.search(cell)):
-        raise ValueError(cell)
-    first, second, third, fraction = match.groups("")
-    seconds = int(first) * 60 + int(second)
-    if third or match.start() > 0:  # after a date, 10:30 is hours and minutes
-        seconds = seconds * 60 + int(third or 0)
-    return seconds + float(fraction.replace(",", ".") or 0)
-
-
-@dataclass(frozen=True)
-class _Body:
-    """Reads the lines below the header."""
-
-    path: Path
-    delimiter: str
-    width: int
-    features: list[int]
-    clocks: list[int]
-    timed: list[int]  # the columns that hold times of day
-    numbers: Numbers
-
-    @property
-    def columns(self) -> list[int]:
-        return self.features + self.clocks
-
-    def read(self, lines: list[str], first: int) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-        """The features as float32; and as float64, by their place in the file, columns that may be clocks."""
-        values = np.empty((len(lines) - first, len(self.features)), np.float32)
-        ticks = {index: np.empty(len(values)) for index in self.clocks}
-        for row in range(0, len(values) if self.columns else 0, _BLOCK_LINES):
-            rows = slice(row, row + _BLOCK_LINES)
-            block = self._block(lines[first + row : first + rows.stop], first + row + 1)
-            with np.errstate(over="ignore"):  # infinities are named later, with their video and row
-                values[rows] = block[:, : len(self.features)]
-            for index, column in zip(self.columns, block.T, strict=True):
-                if row == 0 and _rises_evenly(column):
-                    ticks[index] = np.empty(len(values))
-                if index in ticks:
-                    ticks[index][rows] = column
-        return values, ticks
-
-    def _block(self, lines: list[str], first_number: int) -> np.ndarray:
-        """NumPy reads plain numbers. Only a block with anything else in it is read cell by cell."""
-        mark = self.delimiter
-        if all(line.count(mark) == self.width - 1 for line in lines):
-            empty, nan = mark * 2, f"{mark}nan{mark}"
-            plain = [f"{mark}{line}{mark}".replace(empty, nan).replace(empty, nan)[1:-1] for line in lines]
-            if mark != "," and self.numbers.has_decimal_comma:
-                plain = [line.replace(",", ".") for line in plain]
-            times: dict[int | str, Callable[[str], float]] = dict.fromkeys(self.timed, _seconds_of_day)
-            with suppress(ValueError):
-                return np.loadtxt(
-                    plain,
-                    comments=None,
-                    delimiter=mark,
-                    converters=times,
-                    usecols=self.columns,
-                    ndmin=2,
-                    encoding=None,
-                    quotechar='"',
-                )
-        return np.array([self._row(line, number) for number, line in enumerate(lines, first_number)])
-
-    def _row(self, line: str, number: int) -> list[float]:
-        where = f"{self.path}, line {number}"
-        cells = _split(line, self.delimiter)
-        if not any(cells):
-            return [math.nan] * len(self.columns)
-        if len(cells) < self.width or any(cells[self.width :]):
-            raise InputError(f"{where}: {len(cells)} values, where other rows have {self.width}.")
-        return [self._cell(cells[index], index, where) for index in self.columns]
-
-    def _cell(self, cell: str, index: int, where: str) -> float:
-        try:
-            return _seconds_of_day(cell) if index in self.timed else float(cell)
-        except ValueError:
-            what = "feature" if index in self.features else "time"
-            return math.nan if cell.casefold() in _MISSING else self.numbers.number(cell, what, where)

@@ -14,13 +14,14 @@ from cbr_fast.data.features.stored import StoredArray, reading
 from cbr_fast.data.features.units import UNIT_FILE, join_units
 from cbr_fast.data.messages import Problems, counted, quoted, some, some_names
 from cbr_fast.data.paths import visible_files
-from cbr_fast.data.results.recognition import is_summary_file
-from cbr_fast.data.tables import FRAME_HEADINGS, HEADINGS, header_of
+from cbr_fast.data.results.summary import is_summary_table
+from cbr_fast.data.tables import FRAME_HEADINGS, header_of
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 STREAM_WORDS = ("rgb", "flow", "audio", "depth", "pose")  # in the order in which they are joined
+EXTRACTORS = ("resnet", "r21d", "s3d", "clip", "timm", "vggish")  # video_features ends names with these
 Named = list[tuple[str, StoredArray]]
 
 _LISTERS = {
@@ -37,36 +38,39 @@ _LISTERS = {
 _FEATURE_KEYS = ("feats", "features", "feature", "feat", "embeddings", "data", "arr_0")
 _SIDE_FILE = re.compile(r"(.+)_(?:fps|timestamps_ms)\.npy")  # video_features writes these beside the rows
 _HOW_TO_SAVE = f"Features are read from {', '.join(_LISTERS)} files; nothing is unpickled."
+_ON_MORE_AXES = " If an axis counts crops, average over it. If it counts joints, reshape to (rows, -1)."
+_OTHER_FILES = {
+    ".slp": f"a project of SLEAP's. {binary.FROM_SLEAP}",
+    ".eaf": "a file of ELAN's labels, so give it as the annotations.",
+    ".boris": "a project of BORIS's. Export its events, and give them as the annotations.",
+}
 
 
 def find_arrays(inputs: list[Path], problems: Problems, footage: Collection[Path]) -> dict[Path, Named]:
     """The arrays of each place that could be a stream: a folder, or a file that holds many videos."""
     places: defaultdict[Path, Named] = defaultdict(list)
     units: defaultdict[tuple[Path, str], list[tuple[int, int, Path]]] = defaultdict(list)
-    files: dict[Path, Path] = {}
+    files: dict[Path, Path] = {}  # by absolute path, so that each counts once
     others: dict[Path, Path] = {}
     for path in inputs:
         with problems.gather(), reading(path):
             features, rest = _sorted_files(path)
             files |= {file.absolute(): file for file in features}
             others |= {file.absolute(): file for file in rest}
-    if skipped := sorted(
-        str(others[file]) for file in others.keys() - files - set(map(Path.absolute, footage))
-    ):
-        logger.info(
-            "Passed over %s with no features to read: %s.", counted(len(skipped), "file"), some(skipped, 5)
-        )
+    used = {*files, *map(Path.absolute, footage)}
+    if skipped := [str(file) for absolute, file in others.items() if absolute not in used]:
+        count = counted(len(skipped), "file")
+        logger.info("Passed over %s with no features to read: %s.", count, some(skipped, 5))
     for absolute, file in files.items():
         if unit := UNIT_FILE.fullmatch(file.name):
             units[absolute.parent, unit["video"]].append((int(unit["start"]), int(unit["end"]), file))
             continue
         with problems.gather(), reading(file):
-            arrays = _matrices(file)
-            if own := _one_video(
-                file.stem, arrays, any_key=_LISTERS[file.suffix.lower()] != binary.list_hdf5
-            ):
+            lister = _LISTERS[file.suffix.lower()]
+            arrays = _matrices(file, lister(file))
+            if own := _one_video(file.stem, arrays, any_key=lister != binary.list_hdf5):
                 places[absolute.parent] += own
-            else:
+            elif arrays:
                 places[absolute] += _many_videos(file, arrays)
     for (folder, video), video_units in units.items():
         with problems.gather():
@@ -75,62 +79,56 @@ def find_arrays(inputs: list[Path], problems: Problems, footage: Collection[Path
 
 
 def is_feature_file(path: Path) -> bool:
-    """Whether ``path`` would be read as features, were its folder given."""
-    return path.suffix.lower() in _LISTERS and not _is_bystander(path)
+    """Whether ``path`` would be read as features, were its folder given, as labels and results are not."""
+    if _LISTERS.get(path.suffix.lower()) is not list_delimited:
+        return _may_hold_features(path)
+    with suppress(InputError):  # a damaged file is named later, along with the others
+        return not (is_summary_table(path) or header_of(path) or header_of(path, FRAME_HEADINGS))
+    return True
 
 
 def holds_features(path: Path) -> bool:
-    with suppress(InputError):
-        return bool(_sorted_files(path)[0])
-    return False
+    with suppress(OSError):
+        if path.is_dir():
+            return any(map(is_feature_file, visible_files(path)))
+    return path.is_file() and _may_hold_features(path)
+
+
+def _may_hold_features(path: Path) -> bool:
+    """Models do not, nor do the files that video_features writes beside the rows."""
+    if path.suffix != ".npy":
+        return path.suffix.lower() in _LISTERS and not is_model(path)
+    side, endings = _SIDE_FILE.fullmatch(path.name), STREAM_WORDS + EXTRACTORS
+    return not (side and any(path.with_name(f"{side[1]}_{ending}.npy").exists() for ending in endings))
 
 
 def _sorted_files(path: Path) -> tuple[list[Path], list[Path]]:
     """The feature files at any depth, and the others."""
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
-    if not path.is_dir():
-        if path.suffix.lower() not in _LISTERS:
-            raise InputError(f"{path} is not a feature file. {_HOW_TO_SAVE}")
-        return ([], [path]) if _is_side_file(path) or is_model(path) else ([path], [])
-    files = {file: is_feature_file(file) and not _is_side_file(file) for file in visible_files(path)}
-    if not any(files.values()):
-        raise InputError(f"{path} holds no feature files. {_HOW_TO_SAVE}")
+    if path.is_dir():
+        files = {file: is_feature_file(file) for file in visible_files(path)}
+    else:
+        files = {path: _may_hold_features(path)}
+    if not any(files.values()) and (path.is_dir() or path.suffix.lower() not in _LISTERS):
+        known = (
+            f"{file.name} is {_OTHER_FILES[file.suffix]}" for file in files if file.suffix in _OTHER_FILES
+        )
+        raise InputError(f"{path} holds no features. {next(known, _HOW_TO_SAVE)}")
     return [file for file in files if files[file]], [file for file in files if not files[file]]
 
 
-def _is_side_file(path: Path) -> bool:
-    match = _SIDE_FILE.fullmatch(path.name)
-    return match is not None and any(
-        path.with_name(f"{match[1]}_{word}.npy").exists() for word in STREAM_WORDS
-    )
-
-
-def _is_bystander(path: Path) -> bool:
-    """Annotations, results and models are often kept in the features' folder."""
-    with suppress(InputError), reading(path):  # a damaged file is named later, along with the others
-        if _LISTERS[path.suffix.lower()] is list_delimited:
-            return is_summary_file(path) or any(
-                header_of(path, known) for known in (HEADINGS, FRAME_HEADINGS)
-            )
-        return is_model(path)
-    return False
-
-
-def _matrices(path: Path) -> binary.Arrays:
-    arrays = _LISTERS[path.suffix.lower()](path)
-    matrices = {key: array for key, array in arrays.items() if len(array.axes) == 2}
-    for key, array in matrices.items():
-        if min(array.shape) < 1:
-            raise InputError(
-                f"{path} holds no values: {quoted(key or path.stem)} has the shape {array.shape}."
-            )
-    if not matrices:
-        found = (
-            ", ".join(quoted(array.stored_shape) for array in list(arrays.values())[:3])
-            or "no array of real numbers"
-        )
-        raise InputError(f"{path} must hold an array of the shape (rows, width), but has {found}.")
+def _matrices(path: Path, arrays: binary.Arrays) -> binary.Arrays:
+    """The arrays of rows. Extractors give an empty one for a video that is too short, which is left out."""
+    empty = [key or path.stem for key, array in arrays.items() if 0 in array.stored_shape]
+    matrices = {key: array for key, array in arrays.items() if len(array.axes) == 2 and min(array.shape) > 0}
+    if empty:
+        logger.warning("Left out %s of %s, which holds no values.", some_names(empty), path)
+    elif not matrices:
+        shapes = [array.stored_shape for array in arrays.values()]
+        found = some(list(map(quoted, shapes)), 3) or "no array of real numbers"
+        hint = _ON_MORE_AXES if any(len(shape) > 2 for shape in shapes) else ""
+        raise InputError(f"{path} must hold an array of the shape (rows, width), but has {found}.{hint}")
     return matrices
 
 

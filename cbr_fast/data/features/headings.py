@@ -39,6 +39,8 @@ def _words(heading: str) -> set[str]:
 
 
 def role_of(heading: str) -> Role:
+    if re.fullmatch(r"(?!label|unnamed)[a-z]*_?\d+", heading):  # a wide table has thousands of these
+        return "feature"
     words = _words(heading)
     if heading in ("", "#") or "unnamed" in words:
         return "index"

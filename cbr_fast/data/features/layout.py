@@ -61,5 +61,5 @@ def choose_layout(
     misfit = " With time first, the timing does not fit the annotations." if first_fits is False else ""
     raise InputError(
         f"Cannot tell which axis of {example.path}, shaped {example.shape}, is time. "
-        f"Give --layout TD if it is the first, or --layout DT if it is the second.{misfit}"
+        f'Give `layout="TD"` if it is the first, or `layout="DT"` if it is the second.{misfit}'
     )

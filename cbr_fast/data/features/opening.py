@@ -14,10 +14,10 @@ from cbr_fast.data.features.discovery import find_arrays
 from cbr_fast.data.features.layout import RowsFit, Videos, choose_layout, oriented, widths
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.features.stored import StoredArray
-from cbr_fast.data.features.streams import Streams, find_streams
+from cbr_fast.data.features.streams import Streams, find_streams, named_by_folder
 from cbr_fast.data.messages import Problems, counted, quoted, some
 from cbr_fast.data.paths import Paths, as_paths
-from cbr_fast.data.records import FeatureKind, Layout
+from cbr_fast.data.records import Annotations, FeatureKind, Layout
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -64,30 +64,32 @@ def open_readable(
     like: FeatureKind | _Wanted | None,
     rows_fit: RowsFit | None = None,
     footage: Collection[Path] = (),
+    truth: Annotations | None = None,
 ) -> FeatureSet:
     """The videos that can be opened. What is wrong with the others goes to ``problems``, raised if none can.
 
-    ``footage`` are files among the inputs that the caller reads itself.
+    ``footage`` are files among the inputs that the caller reads itself. ``truth`` shows how videos are named.
     """
     if layout not in (None, "TD", "DT"):
         raise InputError(f"The layout must be 'TD' or 'DT', got {layout!r}.")
     like = like or _Wanted()
     with problems.gather():
         places = find_arrays(as_paths(inputs), problems, footage)
-        streams = find_streams(places, like.streams, problems)
+        places = places and named_by_folder(places, truth, like.width)
+        streams = find_streams(places, like.streams, truth, problems) if places else {}
         streams, columns = _of_same_columns(streams, like, problems)
         names = sorted(set.intersection(*map(set, streams.values()))) if streams else []
         if videos := {name: tuple(arrays[name] for arrays in streams.values()) for name in names}:
             if layout == "DT" and all(part.rows_first for parts in videos.values() for part in parts):
                 raise InputError(
-                    "These files say themselves that time is their first axis: leave out --layout DT."
+                    "These files say themselves that time is their first axis: leave out `layout`."
                 )
             layout = layout or choose_layout(videos, like.width, like.layout, rows_fit)
             if sources := _join(_of_one_width(oriented(videos, layout), like.width, problems), problems):
                 first = next(iter(sources.values()))
                 headings = _joined_headings(columns, first)
                 return FeatureSet(sources, first.width, tuple(filter(None, streams)), layout, headings)
-    raise problems.error() if problems else InputError("No feature files were given.")
+    raise problems.error() if problems else InputError("There are no features to read.")
 
 
 def open_arrays(arrays: Mapping[str, Any], problems: Problems) -> FeatureSet:

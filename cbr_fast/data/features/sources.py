@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from tqdm import tqdm
@@ -51,13 +52,13 @@ class FeatureSource:
     name: str
     parts: tuple[StoredArray, ...] = field(repr=False)  # one for each stream
     longest_gap: int = ALWAYS_BRIDGED_ROWS
-    _checked: bool = field(default=False, init=False, repr=False)
+    _bridged: int | None = field(default=None, init=False, repr=False)  # rows, once all have been checked
 
-    @property
+    @cached_property
     def rows(self) -> int:
         return min(part.shape[0] for part in self.parts)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(part.shape[1] for part in self.parts)
 
@@ -67,11 +68,20 @@ class FeatureSource:
 
     @property
     def provenance(self) -> Provenance | None:
-        return self.parts[0].provenance if len(self.parts) == 1 else None  # no one encoder makes streams
+        """How the first stream that came from ``cbr extract`` was made."""
+        return next((part.provenance for part in self.parts if part.provenance), None)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether a column of times says how far apart its rows are."""
+        return any(part.clock and part.clock.tick_seconds for part in self.parts)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         values, bridged = self._finite(*_bounds(rows, self.rows))
-        if bridged and not self._checked:
+        if self._bridged is None and len(values) == self.rows:
+            self._bridged = bridged
+            _note_gaps({self.name: bridged})
+        elif self._bridged is None and bridged:
             _note_gaps({self.name: self.check()})
         return values
 
@@ -81,9 +91,9 @@ class FeatureSource:
     def check(self) -> int:
         """Goes through every row, and gives the number of those that had values to bridge."""
         step = max(_VALUES_AT_ONCE // self.width, 1)
-        bridged = sum(self._finite(row, min(row + step, self.rows))[1] for row in range(0, self.rows, step))
-        self._checked = True
-        return bridged
+        starts = range(0, self.rows, step)
+        self._bridged = sum(self._finite(start, min(start + step, self.rows))[1] for start in starts)
+        return self._bridged
 
     def _joined(self, start: int, stop: int) -> np.ndarray:
         streams = [part.read(start, stop) for part in self.parts]
@@ -91,26 +101,33 @@ class FeatureSource:
 
     def _finite(self, start: int, stop: int) -> tuple[np.ndarray, int]:
         values = self._joined(start, stop) if start < stop else self._joined(0, 1)[:0]
-        if _in_float32(values).all():
+        if self._bridged == 0 or _in_float32(values).all():
             return values, 0
-        video, missing = f"video {quoted(self.name)}", np.isnan(values)
+        return self._with_gaps_bridged(values, start, stop)
+
+    def _with_gaps_bridged(self, values: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, int]:
         # With this margin a gap shows its two ends, or that it is too long, wherever the range cuts it.
-        first = max(start - self.longest_gap, 0)
-        around = self._joined(first, min(stop + self.longest_gap, self.rows))
-        if (infinite := ~_in_float32(around) & ~np.isnan(around)).any():
-            row, column = np.argwhere(infinite)[0]
-            raise _BadValue(_FINITE, f"{video} has {around[row, column]} at row {first + row}")
-        for column in np.flatnonzero(missing.any(axis=0)):
-            gaps = start + np.flatnonzero(missing[:, column])
-            known = first + np.flatnonzero(~np.isnan(around[:, column]))
-            ends = np.concatenate([[first - 1], known, [first + len(around)]])
-            too_long = np.diff(ends)[np.searchsorted(known, gaps)] - 1 > self.longest_gap
-            if too_long.any() or not len(known):
-                place = f"row {gaps[too_long.argmax()]}, column {column}"
-                length = f"over {self.longest_gap}" if too_long.any() else "all its"
-                raise _BadValue(_NO_LONG_GAP, f"{video} has nan at {place}, in a gap of {length} rows")
-            values[gaps - start, column] = np.interp(gaps, known, around[known - first, column])
-        return values, int(missing.any(axis=1).sum())
+        video, longest = f"video {quoted(self.name)}", self.longest_gap
+        first, last = max(start - longest, 0), min(stop + longest, self.rows)
+        values = values if (first, last) == (start, stop) else self._joined(first, last)
+        rows, columns = np.divmod(np.flatnonzero(~_in_float32(values)), self.width)
+        if (infinite := ~np.isnan(values[rows, columns])).any():
+            row, column = rows[infinite][0], columns[infinite][0]
+            raise _BadValue(_FINITE, f"{video} has {values[row, column]} at row {first + row}")
+        by_column = np.argsort(columns, kind="stable")
+        for each in np.split(by_column, np.flatnonzero(np.diff(columns[by_column])) + 1):
+            gaps, column = rows[each], columns[each[0]]
+            too_long = gaps[longest:] - gaps[:-longest] == longest
+            if too_long.any() or len(gaps) == self.rows:
+                row = max(first + gaps[too_long.argmax()], start) if too_long.any() else start
+                length = f"over {longest}" if too_long.any() else "all its"
+                fault = f"{video} has nan at row {row}, column {column}, in a gap of {length} rows"
+                raise _BadValue(_NO_LONG_GAP, fault)
+            beside = np.sort(np.r_[gaps - 1, gaps + 1]).clip(0, len(values) - 1)
+            known = beside[~np.isnan(values[beside, column])]
+            values[gaps, column] = np.interp(gaps, known, values[known, column])
+        inside = rows[(start <= first + rows) & (first + rows < stop)]
+        return values[start - first : stop - first], int(np.count_nonzero(np.diff(inside))) + 1
 
 
 def _in_float32(values: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -53,7 +54,7 @@ class StoredArray:
     column_order: np.ndarray | None = None  # the stored column of each column, if they differ
     row_order: np.ndarray | None = None  # the stored row of each row, if they differ; -1 for a missing one
 
-    @property
+    @cached_property
     def axes(self) -> list[int]:
         """The stored axes, time first. Spare axes of length 1, as in (T, 1, D), do not count."""
         axes = list(range(len(self.stored_shape)))
@@ -62,7 +63,7 @@ class StoredArray:
                 axes.remove(axis)
         return axes[::-1] if self.transposed else axes
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         rows, width = (self.stored_shape[axis] for axis in self.axes)
         return (

@@ -3,27 +3,57 @@
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from cbr_fast.data.features.discovery import STREAM_WORDS, Named
+from cbr_fast.data.features.discovery import EXTRACTORS, STREAM_WORDS, Named
 from cbr_fast.data.features.stored import StoredArray
 from cbr_fast.data.messages import Problems, quoted, some_names
+from cbr_fast.data.names import pair_videos
+from cbr_fast.data.records import Annotations
 from cbr_fast.data.subsets import SUBSET_WORDS
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
+Places = dict[Path, Named]
 Streams = dict[str, dict[str, StoredArray]]  # stream -> video -> array; a stream with no name is ""
 
-_SUFFIXED = re.compile(rf"(.+)[-_.]({'|'.join(STREAM_WORDS)})", re.IGNORECASE | re.DOTALL)
+_SUFFIXED = re.compile(rf"(.+)[-_.]({'|'.join(STREAM_WORDS + EXTRACTORS)})", re.IGNORECASE | re.DOTALL)
 
 
-def find_streams(places: dict[Path, Named], wanted: Sequence[str] | None, problems: Problems) -> Streams:
+def named_by_folder(places: Places, truth: Annotations | None, width: int | None) -> Places:
+    """Names videos as in "Subject 1/13", if folders hold different videos, and not streams, under one name.
+
+    That shows in two annotated videos of one file name, in files that each have the model's ``width``, or in
+    features extracted from different footage.
+    """
+    annotated = [*truth.videos, *truth.other_videos] if truth else []
+    have_folders = len({re.split(r"[/\\]", name)[-1] for name in annotated}) < len(annotated)
+
+    def are_videos(arrays: list[StoredArray]) -> bool:
+        footage = {array.provenance.source for array in arrays if array.provenance} - {None}
+        return have_folders or len(footage) > 1 or all(width in array.shape for array in arrays)
+
+    words, renamed = _words_of_places(list(places)), {}
+    for word in set(words.values()):
+        folders, namesakes = [place for place in places if words[place] == word], defaultdict(list)
+        for name, array in (named for folder in folders for named in places[folder]):
+            namesakes[name].append(array)
+        if any(len(arrays) > 1 and are_videos(arrays) for arrays in namesakes.values()):
+            common = os.path.commonpath(folders)
+            for folder in folders:
+                below = folder.relative_to(common)
+                renamed[folder] = [((below / name).as_posix(), array) for name, array in places[folder]]
+    return places | renamed
+
+
+def find_streams(
+    places: Places, wanted: Sequence[str] | None, truth: Annotations | None, problems: Problems
+) -> Streams:
     """The streams to join, in order. ``wanted`` are the model's, or None if there is no model."""
-    if not any(places.values()):
-        return {}
-    streams = _sort_into_streams(places, wanted, problems)
+    streams = _sort_into_streams(places, wanted, truth, problems)
     names = sorted({name for videos in streams.values() for name in videos})
     streams = _as_the_models(streams, wanted) if wanted else _in_usual_order(streams)
     for stream, videos in streams.items():
@@ -32,18 +62,33 @@ def find_streams(places: dict[Path, Named], wanted: Sequence[str] | None, proble
     return streams
 
 
+def _suffixed(
+    names: set[str], wanted: Sequence[str] | None, truth: Annotations | None, extracted: bool
+) -> dict[str, tuple[str, str]]:
+    """The video and the stream of each name that ends in a stream's."""
+    found = {name: (match[1], match[2].lower()) for name in names if (match := _SUFFIXED.fullmatch(name))}
+    by_extractor = {name for name, (_, stream) in found.items() if stream in EXTRACTORS}
+    if wanted is not None:
+        is_chance = set(wanted).isdisjoint(EXTRACTORS)
+    else:
+        is_chance = len(found) < len(names) or bool(truth and pair_videos(by_extractor, truth))
+    if is_chance:  # as in "first_clip"
+        found = {name: parts for name, parts in found.items() if name not in by_extractor}
+    if len({video for video, _ in found.values()}) == len(found) and (extracted or not wanted):
+        # No video has two streams, so "tree_pose" or "river_flow" may be just a name.
+        usual = {stream for _, stream in found.values()} <= {"rgb", "flow", *EXTRACTORS}
+        if extracted or wanted is not None or not usual or len(found) < len(names):
+            return {}
+    return found
+
+
 def _sort_into_streams(
-    places: dict[Path, Named], wanted: Sequence[str] | None, problems: Problems
+    places: Places, wanted: Sequence[str] | None, truth: Annotations | None, problems: Problems
 ) -> Streams:
     """A stream is named by the end of each video's name, or else by the place that holds it."""
     names = {name for arrays in places.values() for name, _ in arrays}
-    suffixed = {name: (match[1], match[2].lower()) for name in names if (match := _SUFFIXED.fullmatch(name))}
     extracted = any(array.provenance for arrays in places.values() for _, array in arrays)
-    if len({video for video, _ in suffixed.values()}) == len(suffixed) and (extracted or not wanted):
-        # No video has two streams, so "tree_pose" or "river_flow" may be just a name.
-        usual = {stream for _, stream in suffixed.values()} <= {"rgb", "flow"}
-        if extracted or wanted is not None or not usual or len(suffixed) < len(names):
-            suffixed = {}
+    suffixed = _suffixed(names, wanted, truth, extracted)
     if sum(len({name for name, _ in arrays}) for arrays in places.values()) > len(names):
         place_names = {} if suffixed else _name_places(list(places))
     else:
@@ -95,7 +140,8 @@ def _as_the_models(streams: Streams, wanted: Sequence[str]) -> Streams:
     if list(streams) == [""]:
         logger.info("Taking these features as already joined, in the order %s.", some_names(wanted))
         return streams
-    if len(wanted) == len(streams) and streams.keys().isdisjoint([*wanted, *STREAM_WORDS]):
+    say_nothing = streams.keys().isdisjoint([*wanted, *STREAM_WORDS]) and not streams.keys() <= {*EXTRACTORS}
+    if len(wanted) == len(streams) and say_nothing:
         logger.info(
             "Taking %s as the model's streams %s, in that order.", some_names(streams), some_names(wanted)
         )

@@ -10,6 +10,11 @@ from cbr_fast.data.results.record import Results
 from cbr_fast.data.tables import header_of
 from cbr_fast.errors import InputError
 
+_FROM_ACTIONFORMER = (
+    "If it is ActionFormer's eval_results.pkl and you trust it, this Python converts it: import pandas; "
+    "pandas.DataFrame(pandas.read_pickle('eval_results.pkl')).to_csv('eval_results.csv', index=False)"
+)
+
 
 def read_results(path: str | Path, annotations: Annotations | None = None) -> Results:
     """Reads detections, reversed ones included. ``annotations`` give names to classes that are numbered."""
@@ -22,6 +27,8 @@ def read_results(path: str | Path, annotations: Annotations | None = None) -> Re
         results = read_thumos(path)
     elif suffix in (".csv", ".tsv", ".txt"):
         results = read_results_table(path)
+    elif suffix in (".pkl", ".pickle"):
+        raise InputError(f"{path} is a pickle, which could run code, so it is not read. {_FROM_ACTIONFORMER}")
     else:
         raise InputError(f"Cannot read results from {path}: the name must end in .json, .csv, .tsv or .txt.")
     return results if annotations is None else name_classes(results, annotations, path, thumos_text)

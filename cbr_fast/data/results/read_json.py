@@ -1,20 +1,26 @@
-"""ActivityNet's JSON of results, decoded a row at a time."""
+"""ActivityNet's JSON of results."""
 
+import math
+import operator
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec import Raw
 
 from cbr_fast.data.messages import quoted
-from cbr_fast.data.results.marks import EventMarks
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.rows import UNLABELLED, Row, from_rows
-from cbr_fast.data.text import as_name, as_number, as_segment, open_text
+from cbr_fast.data.results.rows import ROWS_AT_ONCE, UNLABELLED, UNMARKED, event_marks, from_columns
+from cbr_fast.data.text import as_name, as_number, open_text
 from cbr_fast.errors import InputError
 
-_NOT_FINITE = re.compile(r"(?:NaN|-?Infinity)(?=\s*[,\]}])")
+_NOT_FINITE = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
 
 class _Key:
@@ -24,65 +30,101 @@ class _Key:
         self.name = name
 
 
-_OBJECT = msgspec.json.Decoder(dict[_Key, Raw], dec_hook=lambda kind, name: kind(name))
-_LIST = msgspec.json.Decoder(list[Raw])
+_Videos = dict[_Key, list[Raw]]  # the entries are still views of the file's bytes
+
+
+class _Document(msgspec.Struct):
+    results: _Videos | None = None
+    database: Raw = Raw()  # ActionFormer's name, but other files have other things under it
+
+
+class _Segment(msgspec.Struct, array_like=True, forbid_unknown_fields=True, gc=False):
+    start: float
+    end: float
+
+
+class _Entry(msgspec.Struct, gc=False):
+    segment: _Segment
+    score: float | None = None
+    scores: float = math.nan  # this and label_id are ActionFormer's names
+    label: str | int | None = None
+    label_id: str | int = UNLABELLED
+    event: Any = None
+
+
+_ENTRIES = msgspec.json.Decoder(_Entry, strict=False)  # numbers may be in quotation marks
 
 
 def read_activitynet(path: Path) -> Results:
+    videos = _videos(path)
+    names = [as_name(key.name, "video", str(path)) for key in videos]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(f"{path}: the key {quoted(repeated[0])} appears twice in one object.")
+    encoded = list(chain.from_iterable(videos.values()))
+    video_ids = np.repeat(np.arange(len(names)), [len(own) for own in videos.values()])
+
+    def where(row: int) -> str:
+        first = np.searchsorted(video_ids, video_ids[row])
+        return f"{path}, video {quoted(names[video_ids[row]])}, row {row - first + 1}"
+
+    classes = defaultdict[str | int, int](count().__next__)
+    numbers = np.empty((len(encoded), 3))
+    labels, marks = np.empty_like(video_ids), np.empty(len(encoded), np.int8)
+    for first in range(0, len(encoded), ROWS_AT_ONCE):
+        rows = slice(first, first + ROWS_AT_ONCE)
+        entries = _decoded(encoded[rows], first, where)
+        numbers[rows, 0] = [e.segment.start for e in entries]
+        numbers[rows, 1] = [e.segment.end for e in entries]
+        numbers[rows, 2] = [e.scores if e.score is None else e.score for e in entries]
+        labels[rows] = [classes[e.label_id if e.label is None else e.label] for e in entries]
+        marks[rows] = [0 if e.event is False else 1 if e.event is True else UNMARKED for e in entries]
+    for row, column in np.argwhere(~(abs(numbers) < np.finfo(np.float32).max))[:1]:
+        as_number(float(numbers[row, column]), ("start", "end", "score")[column], where(row))
+    firsts = np.searchsorted(np.maximum.accumulate(labels), range(len(classes)))
+    class_names = [as_name(name, "label", where(row)) for name, row in zip(classes, firsts, strict=True)]
+    return from_columns((names, video_ids), (class_names, labels), numbers, event_marks(marks, where))
+
+
+def _decoded(encoded: list[Raw], first: int, where: Callable[[int], str]) -> list[_Entry]:
+    """Only if the entries fail together are they decoded one by one, to name the one at fault."""
+    with suppress(ValueError):
+        return _ENTRIES.decode_lines(b"\n".join(encoded))
+    entries = []
+    for row, entry in enumerate(encoded, first):
+        try:
+            entries.append(_ENTRIES.decode(entry))
+        except ValueError as error:
+            raise InputError(f"{where(row)}: {error}, in {quoted(str(entry, 'utf-8'))}.") from error
+    return entries
+
+
+def _videos(path: Path) -> _Videos:
+    data = bytearray()
     with open_text(path) as file:
-        text = file.read()
+        while text := file.read(2**16):
+            data += text.encode()
     try:
-        document = _document(path, text)
-        videos = document.get("results", document.get("database"))
-        entries = document if videos is None else _members(path, videos)
-        return from_rows(_rows(path, entries), entries)
+        try:
+            return _entries_by_video(data)
+        except msgspec.DecodeError:
+            # Python writes NaN and Infinity, which JSON lacks. As strings, they are refused with their row.
+            return _entries_by_video(_NOT_FINITE.sub(rb'"\g<0>"', data))
     except msgspec.ValidationError as error:
+        opening = " ".join(data[:200].decode(errors="ignore").split())
         raise InputError(
             f'{path} holds no results. Expected {{"results": {{VIDEO: [{{"segment": [start, end], '
-            f'"label": NAME, "score": X}}]}}}}, but it begins {quoted(" ".join(text[:200].split()))}.'
+            f'"label": NAME, "score": X}}]}}}}, but it begins {quoted(opening)}.'
         ) from error
     except msgspec.DecodeError as error:
-        raise InputError(f"{path} is not valid JSON: {_with_line(str(error), text)}.") from error
+        byte = re.search(r"byte (\d+)", str(error))
+        line = data.count(b"\n", 0, int(byte[1]) if byte else None) + 1
+        raise InputError(f"{path} is not valid JSON, at line {line}. {error}.") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply to be read as JSON.") from error
 
 
-def _document(path: Path, text: str) -> dict[str, Raw]:
-    try:
-        return _members(path, text)
-    except msgspec.DecodeError:
-        # Python writes NaN and Infinity, which JSON lacks. As strings, they are refused with their row.
-        return _members(path, _NOT_FINITE.sub(r'"\g<0>"', text))
-
-
-def _with_line(message: str, text: str) -> str:
-    def place(byte: re.Match[str]) -> str:
-        line = text.encode().count(b"\n", 0, int(byte[1])) + 1
-        return f"line {line}, {byte[0]}"
-
-    return re.sub(r"byte (\d+)", place, message.removeprefix("JSON is malformed: "))
-
-
-def _members(path: Path, json_object: str | Raw) -> dict[str, Raw]:
-    members = {}
-    for key, value in _OBJECT.decode(json_object).items():
-        if key.name in members:
-            raise InputError(f"{path}: the key {quoted(key.name)} appears twice in one object.")
-        members[key.name] = value
-    return members
-
-
-def _rows(path: Path, videos: dict[str, Raw]) -> Iterator[Row]:
-    marks = EventMarks()
-    for video, entries in videos.items():
-        place = f"{path}, video {quoted(as_name(video, 'video', str(path)))}"
-        for number, encoded in enumerate(_LIST.decode(entries), 1):
-            where = f"{place}, row {number}"
-            try:
-                entry = msgspec.json.decode(encoded)
-            except msgspec.DecodeError as error:  # a number out of range
-                raise InputError(f"{where}: {error}.") from error
-            start, end = as_segment(entry, where)
-            label = as_name(entry.get("label", entry.get("label_id", UNLABELLED)), "label", where)
-            score = as_number(entry.get("score", entry.get("scores")), "score", where)
-            yield Row(video, start, end, label, score, marks.read(entry.get("event"), where))
+def _entries_by_video(data: bytes | bytearray) -> _Videos:
+    document = msgspec.json.decode(data, type=_Document, dec_hook=operator.call)
+    if document.results is not None:
+        return document.results
+    return msgspec.json.decode(document.database or data, type=_Videos, dec_hook=operator.call)

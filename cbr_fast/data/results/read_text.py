@@ -1,77 +1,140 @@
-"""Results with a row on each line: tables, and THUMOS-14's text."""
+"""Results with a row on each line: tables, and THUMOS-14's text.
+
+Arrow reads a file that is plain throughout. Any other is read a cell at a time, which takes what people and
+spreadsheets make of a table, and names the line at fault.
+"""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers
-from cbr_fast.data.results.marks import EventMarks
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.rows import HEADINGS, UNLABELLED, Row, from_rows
-from cbr_fast.data.tables import body_rows, header_of, read_table
-from cbr_fast.data.text import as_name, open_text
+from cbr_fast.data.results.rows import (
+    HEADINGS,
+    UNLABELLED,
+    UNMARKED,
+    Coded,
+    Row,
+    event_marks,
+    from_columns,
+    from_rows,
+)
+from cbr_fast.data.tables import header_of, read_table, unprotect
+from cbr_fast.data.text import as_name, as_number, numbered_lines, open_text
 from cbr_fast.errors import InputError
 
-Lines = Iterable[tuple[str, dict[str, str]]]  # where each row is, and its cell under each heading
+Lines = Sequence[tuple[str, dict[str, str]]]  # where each row is, and its cell under each heading
 
-THUMOS_FIELD = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
+_NUMBERS = ("start", "end", "score")
+_THUMOS_FIELD = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
 
 
 def read_results_table(path: Path) -> Results:
-    """A table with the headings that we write can be huge, so it is never held whole."""
-    delimiter, header_line, header = header_of(path) or ("", 0, [])
-    headings = [cell.casefold() for cell in header]
-    if all(headings.count(heading) == 1 for heading in HEADINGS):
-        return _read_twice(lambda: _table_lines(path, delimiter, header_line, header), delimiter)
+    if found := header_of(path):
+        delimiter, header_line, header = found
+        with suppress(ValueError):
+            known = {word: name for name, word in read_table(path, delimiter.join(header)).headings.items()}
+            columns = [known.get(word, word.casefold()) for word in header]
+            return _read_plain(path, columns, delimiter, header_line, _table_name)
     with open_text(path) as file:
         table = read_table(path, file.read())
     if "score" not in table.headings:
         raise InputError(f"{path} has no column of scores. Results need the header {','.join(HEADINGS)}.")
-    return from_rows(_parse(table.rows, table.numbers))
+    marks = next((cells for word, cells in table.others.items() if word.casefold() == "event"), [])
+    return _read_cells(table.rows, table.numbers, marks)
 
 
 def read_thumos(path: Path) -> Results:
-    return _read_twice(lambda: _thumos_lines(path))
-
-
-def _read_twice(lines: Callable[[], Lines], delimiter: str | None = None) -> Results:
-    """The first pass learns the file's decimal mark."""
-    numeric = (cells[heading] for _, cells in lines() for heading in ("start", "end", "score"))
-    return from_rows(_parse(lines(), Numbers(numeric, delimiter)))
-
-
-def _table_lines(path: Path, delimiter: str, header_line: int, header: list[str]) -> Lines:
-    headings = [cell.casefold() for cell in header]
     with open_text(path) as file:
-        for where, cells in body_rows(path, file, delimiter, header_line, header):
-            yield where, dict(zip(headings, cells, strict=False))
+        first = file.readline()
+        with suppress(ValueError):
+            columns = [*HEADINGS, "margin"] if first.rstrip("\r\n").endswith(" ") else list(HEADINGS)
+            return _read_plain(path, columns, "\t" if "\t" in first else " ", 0, _thumos_name)
+        text = first + file.read()
+    lines = []
+    for number, line in numbered_lines(text):
+        where = f"{path}, line {number}"
+        try:
+            fields = [json.loads(f) if f[0] == '"' else f for f in _THUMOS_FIELD.findall(line)]
+            lines.append((where, dict(zip(HEADINGS, fields, strict=True))))
+        except ValueError as error:
+            raise InputError(
+                f"{where}: expected 'video start end class score', got {quoted(line)}."
+            ) from error
+    return _read_cells(lines, Numbers(cells[name] for _, cells in lines for name in _NUMBERS), [])
 
 
-def _thumos_lines(path: Path) -> Lines:
-    with open_text(path) as file:
-        for number, line in enumerate(map(str.strip, file), 1):
-            if not line:
-                continue
-            where = f"{path}, line {number}"
-            try:
-                fields = [json.loads(f) if f[0] == '"' else f for f in THUMOS_FIELD.findall(line)]
-                yield where, dict(zip(HEADINGS, fields, strict=True))
-            except ValueError as error:
-                raise InputError(
-                    f"{where}: expected 'video start end class score', got {quoted(line)}."
-                ) from error
-
-
-def _parse(lines: Lines, numbers: Numbers) -> Iterator[Row]:
-    marks = EventMarks()
-    for where, cells in lines:
-        yield Row(
+def _read_cells(lines: Lines, numbers: Numbers, marks: list[str]) -> Results:
+    is_event = event_marks(_marks(marks), lambda row: lines[row][0])
+    return from_rows(
+        Row(
             as_name(cells["video"], "video", where),
             numbers.seconds(cells["start"], "start", where),
             numbers.seconds(cells["end"], "end", where),
             as_name(cells.get("label", UNLABELLED), "label", where),
             numbers.number(cells["score"], "score", where),
-            marks.read(cells.get("event"), where),
+            None if is_event is None else is_event[row],
         )
+        for row, (where, cells) in enumerate(lines)
+    )
+
+
+def _marks(cells: Sequence[str]) -> np.ndarray:
+    return np.array([{"true": 1, "false": 0}.get(cell.lower(), UNMARKED) for cell in cells], np.int8)
+
+
+def _read_plain(
+    path: Path, columns: list[str], delimiter: str, header_line: int, tidy: Callable[[str], str]
+) -> Results:
+    """Raises ValueError at anything unusual."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    if len(set(columns)) < len(columns):
+        raise ValueError("a heading is repeated")
+    # The last column is always read, since a quotation mark left open there would swallow lines unseen.
+    texts = {"video", "label", "event", columns[-1]}.intersection(columns).difference(_NUMBERS)
+    types = dict.fromkeys(texts, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(
+        _NUMBERS, pa.float64()
+    )
+    with open_text(path) as file:
+        decimal_mark = "," if delimiter in ";\t" and re.search(r"\b0,\d", file.read(2**12)) else "."
+        layout = csv.ReadOptions(skip_rows=header_line, column_names=columns, encoding=file.encoding)
+    layout.use_threads = False  # each thread would hold blocks of the file
+    values = csv.ConvertOptions(column_types=types, include_columns=list(types), decimal_point=decimal_mark)
+    values.include_missing_columns = True  # as NaN
+    table = csv.read_csv(path, layout, csv.ParseOptions(delimiter=delimiter), values).combine_chunks()
+    [batch] = table.to_batches()
+    numbers = batch.select(_NUMBERS).to_tensor(null_to_nan=True).to_numpy()
+    as_number(abs(numbers).max(), "number", str(path))
+    coded = {name: _coded(batch[name], tidy) for name in texts}
+    videos, labels = coded["video"], coded.get("label", ([UNLABELLED], np.zeros(len(numbers), np.int64)))
+    if not all(map(str.strip, (*videos[0], *labels[0]))) or any(coded.get("margin", ([],))[0]):
+        raise ValueError("a cell is missing, or is one too many")
+    marks = _marks(coded["event"][0])[coded["event"][1]] if "event" in coded else _marks(())
+    return from_columns(videos, labels, numbers, event_marks(marks, str))
+
+
+def _coded(column: Any, tidy: Callable[[str], str]) -> Coded:
+    names = [tidy(cell) for cell in column.dictionary.to_pylist()]
+    return names, np.from_dlpack(column.indices)  # to_numpy would import pandas
+
+
+def _table_name(cell: str) -> str:
+    if re.search(r'[\r\n]|^ +"', cell):
+        raise ValueError("Arrow may have taken a quotation mark amiss")
+    return unprotect(cell.strip())
+
+
+def _thumos_name(field: str) -> str:
+    """Arrow has taken off any quotation marks, so only a space shows that a backslash is an escape."""
+    if "\\" in field and " " not in field:
+        raise ValueError("the backslash may be an escape")
+    return json.loads(f'"{field}"')

@@ -4,8 +4,9 @@ import html
 import json
 import logging
 import re
-from collections.abc import Collection
-from itertools import chain
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,14 +18,14 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.class_ids import numberings
 from cbr_fast.data.results.record import Results
-from cbr_fast.data.results.rows import HEADINGS, split_by_video, to_rows
-from cbr_fast.data.results.streams import create_text, write_table
-from cbr_fast.data.tables import protect
+from cbr_fast.data.results.rows import HEADINGS, pieces, split_by_video, to_rows
+from cbr_fast.data.results.stamp import is_stamped, stamp
+from cbr_fast.data.results.streams import as_cell, create_text, delimiter_of, write_table
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-JSON_OPENING = '{"version": "cbr-fast", "results": {'
+_JSON_OPENING = b'{"version": "cbr-fast", "results": {'
 
 
 class _Entry(msgspec.Struct, omit_defaults=True, gc=False):
@@ -78,17 +79,31 @@ def write_results(path: str | Path, results: Results, annotations: Annotations |
             _write_tracks(path, results)
         case _:
             _write_table(path, results)
+    for written in files_written(path, results.video_names):
+        stamp(written, "results")
+
+
+def is_results_file(path: Path) -> bool:
+    """Whether `write_results` was the last to save the file, or it is our JSON, which no tool corrects."""
+    with path.open("rb") as file:
+        return is_stamped(path, "results") or file.read(len(_JSON_OPENING)) == _JSON_OPENING
 
 
 def _write_activitynet(path: Path, results: Results) -> None:
-    labels = {label: msgspec.Raw(_json_string(label)) for label in results.classes}
+    labels = [msgspec.Raw(_json_string(label)) for label in results.classes]
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        file.write(JSON_OPENING.encode())
+        file.write(_JSON_OPENING)
         for index, (name, video) in enumerate(split_by_video(results)):
-            entries = [_Entry((r.start, r.end), labels[r.label], r.score, r.event) for r in to_rows(video)]
-            file.writelines([b",\n" if index else b"\n", _json_string(name), b": "])
-            file.write(msgspec.json.encode(entries))
+            entries = b",".join(_entries(piece, labels) for piece in pieces(video))
+            file.writelines([b",\n" if index else b"\n", _json_string(name), b": [", entries, b"]"])
         file.write(b'\n}, "external_data": {}}\n')  # ActivityNet's own evaluator wants all three keys
+
+
+def _entries(rows: Results, labels: list[msgspec.Raw]) -> bytes:
+    segments = zip(*rows.segments.T.tolist(), strict=True)
+    own_labels = map(labels.__getitem__, rows.labels.tolist())
+    marks = repeat(None) if rows.is_event is None else rows.is_event.tolist()
+    return msgspec.json.encode([*map(_Entry, segments, own_labels, rows.scores.tolist(), marks)])[1:-1]
 
 
 def _json_string(name: str) -> bytes:
@@ -97,23 +112,40 @@ def _json_string(name: str) -> bytes:
 
 
 def _write_table(path: Path, results: Results) -> None:
-    only_events = results.is_event is None or results.is_event.all()
-    header = HEADINGS if only_events else (*HEADINGS, "event")
-    rows = (
-        (protect(video), start, end, protect(label), score, "true" if event else "false")[: len(header)]
-        for video, start, end, label, score, event in to_rows(results)
+    if results.is_event is not None and results.is_event.all():
+        results = replace(results, is_event=None)
+    videos, labels = (
+        [as_cell(name, path) for name in names] for names in (results.video_names, results.classes)
     )
-    write_table(path, chain([header], rows), (*results.video_names, *results.classes))
+    header = HEADINGS if results.is_event is None else (*HEADINGS, "event")
+    write_table(path, header, _lines(results, videos, labels, delimiter_of(path), "\r\n"), (*videos, *labels))
 
 
 def _write_thumos(path: Path, results: Results, annotations: Annotations | None) -> None:
     candidates = numberings(annotations, thumos_text=True).values() if annotations else ()
     ids = next((numbers for numbers in candidates if numbers.keys() >= set(results.classes)), {})
-    videos = {name: _field(name) for name in results.video_names}
-    labels = {label: _field(ids.get(label, label)) for label in results.classes}
+    videos = [_field(name) for name in results.video_names]
+    labels = [_field(ids.get(label, label)) for label in results.classes]
     with create_text(path) as file:
-        for row in to_rows(results):
-            file.write(f"{videos[row.video]} {row.start} {row.end} {labels[row.label]} {row.score}\n")
+        file.writelines(_lines(replace(results, is_event=None), videos, labels, " ", "\n"))
+
+
+def _lines(results: Results, videos: list[str], labels: list[str], delimiter: str, end: str) -> Iterator[str]:
+    """Many lines at a time. ``videos`` and ``labels`` are the names as the file spells them."""
+    for rows in pieces(results):
+        columns = [
+            map(videos.__getitem__, rows.videos.tolist()),
+            *map(_spelled, rows.segments.T),
+            map(labels.__getitem__, rows.labels.tolist()),
+            _spelled(rows.scores),
+            *([] if rows.is_event is None else [_spelled(rows.is_event)]),
+        ]
+        yield end.join(map(delimiter.join, zip(*columns, strict=True))) + end
+
+
+def _spelled(values: np.ndarray) -> list[str]:
+    """As JSON spells numbers and truth values. msgspec does it several times as fast as `str`."""
+    return msgspec.json.encode(values.tolist()).decode()[1:-1].split(",")
 
 
 def _field(text: str) -> str:
