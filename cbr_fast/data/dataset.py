@@ -105,7 +105,7 @@ def load_dataset(
         else:
             truth = read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
     rows_fit = partial(_rows_fit, truth, timing, fps) if truth and timing else None
-    opened = open_readable(features, problems, layout=layout, like=like, rows_fit=rows_fit)
+    opened = open_readable(features, problems, layout=layout, like=like, rows_fit=rows_fit, truth=truth)
     return _checked(opened, truth, timing, fps, like, problems, TIMING_FLAGS)
 
 

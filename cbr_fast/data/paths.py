@@ -22,6 +22,8 @@ def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
     if (real := folder.resolve()) in above:
         return []
     files = []
-    for entry in visible_entries(folder):
-        files += visible_files(entry, (*above, real)) if entry.is_dir() else [entry]
+    with os.scandir(folder) as entries:  # which knows a folder from a file without asking for each
+        visible = sorted((entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith("."))
+    for name, is_folder in visible:
+        files += visible_files(folder / name, (*above, real)) if is_folder else [folder / name]
     return files

@@ -95,7 +95,7 @@ def test_every_problem_is_named_at_once(load, write, matrix):
     ("annotations", "timing", "message"),
     [
         ({"x": video([1, 2])}, Timing(rate=2), r"videos \('a'\) is in the annotations \('x'\)"),
-        ({"a": video([1, 2])}, None, "Give --rate"),
+        ({"a": video([1, 2])}, None, "Give `rate`"),
         ({"a": video([1, 2])}, Timing(stride=4), "Give the fps"),
         ({"a": video([1, 1])}, Timing(rate=2), "no action"),
     ],
@@ -127,10 +127,10 @@ def test_extracted_features_need_no_timing(tmp_path, load, matrix):
         10.2,
     )
     assert load({}, annotations, Timing(stride=15, fps=30)).videos[0].segments.tolist() == [[2, 4]]
-    with pytest.raises(InputError, match="extracted with --rate 2, not --rate 3"):
+    with pytest.raises(InputError, match="extracted with rate 2, not rate 3"):
         load({}, annotations, Timing(rate=3))
     extract("b", rate=4, encoder="y")
-    with pytest.raises(InputError, match=r"another encoder.*--rate 4, not --rate 2"):
+    with pytest.raises(InputError, match=r"another encoder.*rate 4, not rate 2"):
         load({}, annotations, None)
 
 
@@ -144,7 +144,7 @@ def test_an_encoder_is_told_by_its_whole_spec(tmp_path, load, matrix):
 
 def test_files_of_one_shape_need_a_layout(load, matrix):
     features, annotations = dict.fromkeys("ab", matrix(400, 192)), dict.fromkeys("ab", video([2, 40]))
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="`layout"):
         load(features, annotations, Timing(rate=4))
     assert load(features, annotations, Timing(rate=4), layout="DT").kind.width == 400
     assert load(features, dict.fromkeys("ab", video([80, 99])), Timing(rate=4)).kind.width == 192
