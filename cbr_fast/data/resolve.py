@@ -184,10 +184,8 @@ def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None)
                     f"{quoted(name)} was extracted with another encoder than {other}: "
                     f"{_differences(made.encoder, encoder)}. {cure} encoder, frames and framing."
                 )
-    streams = zip(*(source.parts for source in sources.values()), strict=True)
-    specs = [
-        first[i][1] if all(part.provenance for part in parts) else None for i, parts in enumerate(streams)
-    ]
+    streams = enumerate(zip(*(source.parts for source in sources.values()), strict=True))
+    specs = [first[index][1] if all(p.provenance for p in parts) else None for index, parts in streams]
     return None if not any(specs) else specs[0] if len(specs) == 1 else {"streams": specs}
 
 

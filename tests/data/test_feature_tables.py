@@ -58,6 +58,7 @@ SAVED_FORMS = {
     "UTF-16": table().encode("utf-16"),
     "some trailing empties": table().replace("\n", ",\n", 9),
     "open quotation mark": table("x,y,z,remark", after=['"so'] + ["still"] * 59),
+    "empty column": table("x,y,z,notes", after=[""] * 60),
     "text": table("x,y,z,remark", after=["still", '"fast, far"'] * 30),
 }
 

@@ -260,14 +260,17 @@ SUBJECTS = ["Subject 1/13", "Subject 1/14", "Subject 2/13"]
 
 
 @pytest.mark.parametrize("files", [["{}"], ["rgb/{}", "flow/{}"], ["{}_rgb", "{}_flow"]])
-def test_videos_of_one_name_are_told_apart_by_their_folders(tmp_path, write, files):
-    for number, name in enumerate(SUBJECTS):
+@pytest.mark.parametrize("spelling", ["{}", "study/{}.mp4"])
+def test_videos_of_one_name_are_told_apart_by_their_folders(tmp_path, write, files, spelling):
+    for number, name in enumerate([*SUBJECTS, "Subject 2/15"]):  # which is not Subject 1/15
         for file in files:
             write(f"f/{file.format(name)}.npy", np.full((20, 3), number))
-    labels = write("l.csv", "".join(f"{name},1,2,x\n" for name in SUBJECTS))
+    labels = write(
+        "l.csv", "".join(f"{spelling.format(name)},1,2,x\n" for name in [*SUBJECTS, "Subject 1/15"])
+    )
     dataset = load_dataset(tmp_path / "f", labels, Timing(rate=2))
     found = {video.name: video.features[:1].tolist() for video in dataset.videos}
-    assert found == {name: [[number] * 3 * len(files)] for number, name in enumerate(SUBJECTS)}
+    assert found == {spelling.format(name): [[n] * 3 * len(files)] for n, name in enumerate(SUBJECTS)}
 
 
 def test_the_model_or_the_footage_tells_such_videos_from_streams(tmp_path, write, matrix):

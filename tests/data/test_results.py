@@ -152,6 +152,7 @@ def test_a_refused_write_keeps_the_old_file(write):
         ("r.csv", "video,start,end,label,score\na,0,1,x,1\n,0,1,x,1\n", "line 3: the video"),
         ("r.csv", "video,start,end,label,score\na,0,1,x,inf\n", "line 2: the score"),
         ("r.txt", "a 0 1 7 0.5 \na b 0 1 7 0.5\n", "line 2: expected"),
+        ("r.json", {"a": [ENTRY | {"label": None}]}, "'a', row 1.*label"),
         ("r.xlsx", "", "must end in"),
     ],
 )

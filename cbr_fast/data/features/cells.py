@@ -6,6 +6,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -50,43 +51,42 @@ class Body:
     first_line: int
     delimiter: str
     numbers: Numbers
+    example: list[str]  # a cell of each column
 
-    def table(self, example: list[str]) -> tuple[Any, int | None]:
-        """An Arrow table with a row for each line, and the first blank line. ``example`` is a usual row."""
+    def table(self) -> tuple[Any, int | None]:
+        """An Arrow table with a row for each line, and the first blank line."""
         with suppress(ValueError):
-            table = self._parsed(self.data, example)
+            table = self._parsed(self.data)
             # Arrow skips blank lines, and lets a quotation mark swallow others.
             if len(table) == np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1:
                 return table, None
-        width, blank, even = len(example), None, io.StringIO()
+        width, blank, even = len(self.example), None, io.StringIO()
         writer = csv.writer(even, delimiter=self.delimiter)
         for number, line in enumerate(io.BytesIO(self.data), self.first_line):
             cells = split(line, self.delimiter)
             if any(cells) and (len(cells) < width or any(cells[width:])):
-                raise InputError(
-                    f"{self.path}, line {number}: {len(cells)} values, where others have {width}."
-                )
+                where = f"{self.path}, line {number}"
+                raise InputError(f"{where}: {len(cells)} values, where other rows have {width}.")
             if width > 1 and not line.strip(b" \r\n"):
                 blank = blank or number
             writer.writerow((cells + [""] * width)[:width])
-        return self._parsed(even.getvalue().encode(), example), blank
+        return self._parsed(even.getvalue().encode()), blank
 
-    def _parsed(self, data: bytes | memoryview, example: list[str]) -> Any:
+    def _parsed(self, data: bytes | memoryview) -> Any:
         import pyarrow as pa
         import pyarrow.csv
 
-        names = list(map(str, range(len(example))))
+        names = list(map(str, range(len(self.example))))
+        times = compress(names, map(TIME_OF_DAY.match, self.example))
         blocks = pa.csv.ReadOptions(column_names=names, block_size=max(2**20, len(names) * _BYTES_A_COLUMN))
         values = pa.csv.ConvertOptions(
-            # Arrow would take 10:30 for hours and minutes.
-            column_types={str(i): pa.string() for i, cell in enumerate(example) if TIME_OF_DAY.match(cell)},
+            column_types=dict.fromkeys(times, pa.string()),  # Arrow would take 10:30 for hours and minutes
             decimal_point="," if self.delimiter != "," and self.numbers.has_decimal_comma else ".",
             strings_can_be_null=True,
             check_utf8=False,
         )
-        return pa.csv.read_csv(
-            pa.py_buffer(data), blocks, pa.csv.ParseOptions(delimiter=self.delimiter), values
-        )
+        separated = pa.csv.ParseOptions(delimiter=self.delimiter)
+        return pa.csv.read_csv(pa.py_buffer(data), blocks, separated, values)
 
     def as_numbers(self, column: Any, what: str) -> Any:
         """A column that Arrow did not take for numbers, as float64."""
@@ -113,7 +113,7 @@ class Body:
         import pyarrow.compute
 
         first = pa.types.is_string(column.type) and TIME_OF_DAY.search(column.drop_null()[0].as_py())
-        if first and first[3]:
+        if first and first[3]:  # it has hours
             with suppress(ValueError):  # with a date that Arrow knows in front, it reads them all at once
                 dated = pa.compute.utf8_replace_slice(column, 0, first.start(), "1970-01-01T")
                 column = dated.cast(pa.timestamp("ns"))

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, compress, islice
 from pathlib import Path
 from statistics import median_high
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from cbr_fast.data.text import open_text
 from cbr_fast.errors import InputError
 
 _NO_VALUE = DELIMITERS.encode() + b' "\r'
-_CLOCK_ROLES = ("time", "counter", "index")  # the best first
+_CLOCK_ROLES = ("time", "dates", "counter", "index")  # the best first
 _SAMPLE_BYTES = 2**14
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 50
@@ -41,35 +41,28 @@ def _values(path: Path) -> np.ndarray:
 
 
 def _parse(path: Path) -> tuple[np.ndarray, Columns, Clock | None]:
-    header, body, example = _cut(path)
-    table, blank = body.table(example)
-    headings = (header + [""] * len(example))[: len(example)]
+    header, body = _cut(path)
+    table, blank = body.table()
+    headings = (header + [""] * table.num_columns)[: table.num_columns]
     names = [heading or f"column {index}" for index, heading in enumerate(headings, 1)]
-    roles: list[Role] = [
-        "feature" if not h and (i or not header) else role_of(h) for i, h in enumerate(headings)
-    ]
-    kinds = list(map(str, table.schema.types))
-    for index, kind in enumerate(kinds):
-        if kind not in ("double", "int64") and roles[index] != "label":
-            content = "time" if kind.startswith("timestamp") else _content(table[index])
-            if content == "text" and not header:
+    roles: list[Role] = []
+    for index, (heading, kind) in enumerate(zip(headings, map(str, table.schema.types), strict=True)):
+        role: Role = role_of(heading) if heading or (header and index == 0) else "feature"
+        if kind not in ("double", "int64") and role != "label":
+            role = "dates" if kind.startswith("timestamp") else _role_of_cells(table[index]) or role
+            if role == "text" and not header:
                 raise InputError(f"{path} has text in column {index + 1}. Give the table a header.")
-            if content == "nothing" and not headings[index]:  # spreadsheets add such columns
-                roles[index] = "text"
-            elif content in ("time", "text"):
-                roles[index], kinds[index] = content, content
-            else:
-                table = table.set_column(index, str(index), body.as_numbers(table[index], roles[index]))
+            if role not in ("dates", "text", "empty"):
+                table = table.set_column(index, str(index), body.as_numbers(table[index], role))
+        roles.append(role)
 
     def exact(index: int) -> np.ndarray:
         return as_matrix(table.select([index]), np.float64)[:, 0]
 
     clock = None
-    for index in [i for role in _CLOCK_ROLES for i in range(len(roles)) if roles[i] == role][:1]:
-        if kinds[index] == "time":
-            clock = Clock(names[index], body.seconds(table[index]), (1.0,))
-        else:
-            clock = _clock(names[index], roles[index], exact(index))
+    if (best := next((role for role in _CLOCK_ROLES if role in roles), None)) is not None:
+        index = roles.index(best)
+        clock = _clock(names[index], best, body.seconds(table[index]) if best == "dates" else exact(index))
     if blank and clock is None:  # skipping it, or not, would shift later actions
         raise InputError(f"{path}, line {blank} is blank. Remove it, or fill it if a row is missing.")
     kept = [index for index, role in enumerate(roles) if role == "feature"]
@@ -87,8 +80,8 @@ def _parse(path: Path) -> tuple[np.ndarray, Columns, Clock | None]:
     return values, columns, clock
 
 
-def _cut(path: Path) -> tuple[list[str], Body, list[str]]:
-    """The headings if there are any, the lines below them, and a cell of each column."""
+def _cut(path: Path) -> tuple[list[str], Body]:
+    """The headings, if there are any, and the lines below them."""
     data = path.read_bytes()
     if not data.isascii() or b"\0" in data[:2]:  # ASCII is UTF-8 already, and decoding it would take long
         with open_text(path) as text:
@@ -118,7 +111,7 @@ def _cut(path: Path) -> tuple[list[str], Body, list[str]]:
         raise InputError(f"{path} has no rows below its header.")
     numbers = Numbers(islice(chain(*cells), 20 * _SAMPLE_CELLS), delimiter)
     example = [next(filter(None, column), "") for column in cells]
-    return header, Body(path, memoryview(data)[start:end], first + 1, delimiter, numbers), example
+    return header, Body(path, memoryview(data)[start:end], first + 1, delimiter, numbers, example)
 
 
 def _header(path: Path, head: Iterable[list[str]], cells: list[tuple[str, ...]]) -> tuple[list[str], int]:
@@ -158,21 +151,23 @@ def _numbers_its_columns(row: list[str], cells: list[tuple[str, ...]]) -> bool:
     return row == ["", *numbering[:-1]] or (row == numbering and len(row) > (8 if whole else 2))
 
 
-def _content(column: Any) -> Literal["nothing", "numbers", "time", "text"]:
-    """What most of an Arrow column's first distinct cells are."""
+def _role_of_cells(column: Any) -> Role | None:
+    """What most of an Arrow column's first distinct cells show. None if they are numbers."""
     distinct = column.cast("string").drop_null()[:_SAMPLE_ROWS].unique()[:_SAMPLE_CELLS]
     cells = [cell.strip() for cell in distinct.to_pylist()]
     numbers, texts = sum(map(is_number, cells)), list(filter(is_text, cells))
     if numbers >= len(texts):
-        return "numbers" if numbers else "nothing"
-    return "time" if 2 * sum(bool(TIME_OF_DAY.search(cell)) for cell in texts) > len(texts) else "text"
+        return None if numbers else "empty"
+    return "dates" if 2 * sum(bool(TIME_OF_DAY.search(cell)) for cell in texts) > len(texts) else "text"
 
 
 def _clock(heading: str, role: Role, ticks: np.ndarray) -> Clock | None:
     known = np.isfinite(ticks)
     if not known.any() or (role == "index" and (np.diff(ticks[known]) <= 0).any()):
         return None
-    return Clock(heading, ticks, tick_seconds(heading) if role == "time" else ())
+    return Clock(
+        heading, ticks, tick_seconds(heading) if role == "time" else (1.0,) if role == "dates" else ()
+    )
 
 
 def _rises_evenly(values: np.ndarray) -> bool:

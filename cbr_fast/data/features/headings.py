@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Role = Literal["feature", "time", "counter", "index", "label", "text"]
+Role = Literal["feature", "time", "dates", "counter", "index", "label", "text", "empty"]
 
 
 def _among(words: str) -> frozenset[str]:
@@ -39,8 +39,6 @@ def _words(heading: str) -> set[str]:
 
 
 def role_of(heading: str) -> Role:
-    if re.fullmatch(r"(?!label|unnamed)[a-z]*_?\d+", heading):  # a wide table has thousands of these
-        return "feature"
     words = _words(heading)
     if heading in ("", "#") or "unnamed" in words:
         return "index"

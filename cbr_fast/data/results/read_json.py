@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Raw
+from msgspec import UNSET, Raw, UnsetType
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.results.record import Results
@@ -47,7 +47,7 @@ class _Entry(msgspec.Struct, gc=False):
     segment: _Segment
     score: float | None = None
     scores: float = math.nan  # this and label_id are ActionFormer's names
-    label: str | int | None = None
+    label: str | int | UnsetType = UNSET
     label_id: str | int = UNLABELLED
     event: Any = None
 
@@ -76,7 +76,7 @@ def read_activitynet(path: Path) -> Results:
         numbers[rows, 0] = [e.segment.start for e in entries]
         numbers[rows, 1] = [e.segment.end for e in entries]
         numbers[rows, 2] = [e.scores if e.score is None else e.score for e in entries]
-        labels[rows] = [classes[e.label_id if e.label is None else e.label] for e in entries]
+        labels[rows] = [classes[e.label_id if e.label is UNSET else e.label] for e in entries]
         marks[rows] = [0 if e.event is False else 1 if e.event is True else UNMARKED for e in entries]
     for row, column in np.argwhere(~(abs(numbers) < np.finfo(np.float32).max))[:1]:
         as_number(float(numbers[row, column]), ("start", "end", "score")[column], where(row))

@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from cbr_fast.data.results.rows import (
     HEADINGS,
     UNLABELLED,
     UNMARKED,
-    Coded,
     Row,
     event_marks,
     from_columns,
@@ -65,9 +63,8 @@ def read_thumos(path: Path) -> Results:
             fields = [json.loads(f) if f[0] == '"' else f for f in _THUMOS_FIELD.findall(line)]
             lines.append((where, dict(zip(HEADINGS, fields, strict=True))))
         except ValueError as error:
-            raise InputError(
-                f"{where}: expected 'video start end class score', got {quoted(line)}."
-            ) from error
+            expected = "'video start end class score'"
+            raise InputError(f"{where}: expected {expected}, got {quoted(line)}.") from error
     return _read_cells(lines, Numbers(cells[name] for _, cells in lines for name in _NUMBERS), [])
 
 
@@ -101,9 +98,8 @@ def _read_plain(
         raise ValueError("a heading is repeated")
     # The last column is always read, since a quotation mark left open there would swallow lines unseen.
     texts = {"video", "label", "event", columns[-1]}.intersection(columns).difference(_NUMBERS)
-    types = dict.fromkeys(texts, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(
-        _NUMBERS, pa.float64()
-    )
+    types = dict.fromkeys(texts, pa.dictionary(pa.int32(), pa.string()))
+    types |= dict.fromkeys(_NUMBERS, pa.float64())
     with open_text(path) as file:
         decimal_mark = "," if delimiter in ";\t" and re.search(r"\b0,\d", file.read(2**12)) else "."
         layout = csv.ReadOptions(skip_rows=header_line, column_names=columns, encoding=file.encoding)
@@ -114,17 +110,15 @@ def _read_plain(
     [batch] = table.to_batches()
     numbers = batch.select(_NUMBERS).to_tensor(null_to_nan=True).to_numpy()
     as_number(abs(numbers).max(), "number", str(path))
-    coded = {name: _coded(batch[name], tidy) for name in texts}
+    coded: dict[str, tuple[list[str], np.ndarray]] = {
+        name: ([*map(tidy, batch[name].dictionary.to_pylist())], np.from_dlpack(batch[name].indices))
+        for name in texts  # Arrow's to_numpy would import pandas
+    }
     videos, labels = coded["video"], coded.get("label", ([UNLABELLED], np.zeros(len(numbers), np.int64)))
     if not all(map(str.strip, (*videos[0], *labels[0]))) or any(coded.get("margin", ([],))[0]):
         raise ValueError("a cell is missing, or is one too many")
     marks = _marks(coded["event"][0])[coded["event"][1]] if "event" in coded else _marks(())
     return from_columns(videos, labels, numbers, event_marks(marks, str))
-
-
-def _coded(column: Any, tidy: Callable[[str], str]) -> Coded:
-    names = [tidy(cell) for cell in column.dictionary.to_pylist()]
-    return names, np.from_dlpack(column.indices)  # to_numpy would import pandas
 
 
 def _table_name(cell: str) -> str:

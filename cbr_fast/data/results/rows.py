@@ -13,7 +13,7 @@ UNMARKED = -1
 HEADINGS = ("video", "start", "end", "label", "score")
 ROWS_AT_ONCE = 1024  # as Python objects, these fit in the cache, where millions would not fit in memory
 
-Coded = tuple[Sequence[str], np.ndarray]  # a column of names: each name once, and each row's index into them
+_Coded = tuple[Sequence[str], np.ndarray]  # a column of names: each name once, and each row's index into them
 
 
 class Row(NamedTuple):
@@ -25,14 +25,12 @@ class Row(NamedTuple):
     event: bool | None = None
 
 
-def from_columns(videos: Coded, labels: Coded, numbers: np.ndarray, is_event: np.ndarray | None) -> Results:
+def from_columns(videos: _Coded, labels: _Coded, numbers: np.ndarray, is_event: np.ndarray | None) -> Results:
     """``numbers`` is (N, 3): start, end and score. Classes are sorted, and a name given twice is one."""
     video_names, classes = tuple(dict.fromkeys(videos[0])), tuple(sorted(set(labels[0])))
     video_ids, label_ids = positions(videos[0], video_names), positions(labels[0], classes)
-    segments, scores = numbers[:, :2].copy(), numbers[:, 2].copy()
-    return Results(
-        video_names, classes, video_ids[videos[1]], segments, scores, label_ids[labels[1]], is_event
-    )
+    columns = video_ids[videos[1]], numbers[:, :2].copy(), numbers[:, 2].copy(), label_ids[labels[1]]
+    return Results(video_names, classes, *columns, is_event)
 
 
 def event_marks(marks: np.ndarray, where: Callable[[int], str]) -> np.ndarray | None:
@@ -58,9 +56,8 @@ def from_rows(rows: Iterable[Row], video_names: Iterable[str] = ()) -> Results:
     names, classes = tuple(dict.fromkeys((*video_names, *videos))), tuple(set(labels))
     numbers = np.array([starts, ends, scores], np.float64).T
     is_event = np.array(marks) if marks and None not in marks else None
-    return from_columns(
-        (names, positions(videos, names)), (classes, positions(labels, classes)), numbers, is_event
-    )
+    coded = (names, positions(videos, names)), (classes, positions(labels, classes))
+    return from_columns(*coded, numbers, is_event)
 
 
 def to_rows(results: Results) -> Iterator[Row]:

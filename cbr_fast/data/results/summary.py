@@ -21,10 +21,8 @@ SPREADSHEET_ROWS = 2**20
 
 def write_summary(path: str | Path, results: Results) -> None:
     """Writes a table of the events' number and summed length, with a row for each video and class."""
-    path = Path(path)
-    write_table(
-        path, SUMMARY_HEADINGS, _lines(path, results.events()), (*results.video_names, *results.classes)
-    )
+    path, names = Path(path), (*results.video_names, *results.classes)
+    write_table(path, SUMMARY_HEADINGS, _lines(path, results.events()), names)
     stamp(path, "summary")
 
 
@@ -38,10 +36,8 @@ def _lines(path: Path, events: Results) -> Iterator[str]:
     with_zeros = len(events.video_names) * len(events.classes) < SPREADSHEET_ROWS
     if not with_zeros:
         logger.info("%s leaves out the counts of zero, as no spreadsheet could hold them all.", path)
-    labels, line = (
-        [as_cell(label, path) for label in events.classes],
-        delimiter_of(path).join(["{}"] * 4) + "\r\n",
-    )
+    labels = [as_cell(label, path) for label in events.classes]
+    line = delimiter_of(path).join(["{}"] * len(SUMMARY_HEADINGS)) + "\r\n"
     for name, video in split_by_video(events):
         cell, counts = as_cell(name, path), np.bincount(video.labels, minlength=len(labels))
         seconds = np.bincount(video.labels, np.ptp(video.segments, axis=1), minlength=len(labels))

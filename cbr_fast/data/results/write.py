@@ -114,9 +114,8 @@ def _json_string(name: str) -> bytes:
 def _write_table(path: Path, results: Results) -> None:
     if results.is_event is not None and results.is_event.all():
         results = replace(results, is_event=None)
-    videos, labels = (
-        [as_cell(name, path) for name in names] for names in (results.video_names, results.classes)
-    )
+    videos = [as_cell(name, path) for name in results.video_names]
+    labels = [as_cell(name, path) for name in results.classes]
     header = HEADINGS if results.is_event is None else (*HEADINGS, "event")
     write_table(path, header, _lines(results, videos, labels, delimiter_of(path), "\r\n"), (*videos, *labels))
 

@@ -1,0 +1,105 @@
+"""Large files: scoring a million detections, and reading a table of features."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cbr_fast.data import Results, open_features, write_results
+
+DETECTIONS = 1_000_000
+TRUTHS = 20_000
+TOTAL_SECONDS = 200_000
+# A new process inherits its parent's peak memory, so a small one starts the command and reports on it.
+WITH_PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def write_scored_set(results, annotations, videos, class_count):
+    generator, seconds = np.random.default_rng(0), TOTAL_SECONDS / videos
+    names = tuple(f"video_{number:05}" for number in range(videos))
+    classes = tuple(f"class_{number}" for number in range(class_count))
+    starts = generator.uniform(0, seconds, DETECTIONS)
+    segments = np.column_stack([starts, starts + generator.uniform(1, 6, DETECTIONS)])
+    scores = generator.random(DETECTIONS, np.float32).astype(np.float64)
+    labels = generator.integers(class_count, size=DETECTIONS)
+    owners = np.arange(DETECTIONS) * videos // DETECTIONS
+    write_results(results, Results(names, classes, owners, segments, scores, labels))
+
+    def actions():
+        starts = np.linspace(0, seconds, TRUTHS // videos, endpoint=False).tolist()
+        return [{"segment": [t, t + 4], "label": classes[generator.integers(class_count)]} for t in starts]
+
+    annotations.write_text(json.dumps({"database": {name: {"annotations": actions()} for name in names}}))
+
+
+def evaluate(results, annotations, environment=None):
+    """The average mAP, and the command's peak memory in gigabytes."""
+    command = "-m", "cbr_fast.cli", "evaluate", results, "--annotations", annotations, "--json"
+    wrapped = sys.executable, "-c", WITH_PEAK, sys.executable, *command
+    printed = subprocess.check_output(wrapped, cwd=results.parent, env=environment, text=True)
+    figures, kibibytes = printed.rsplit(maxsplit=1)
+    return json.loads(figures)["average_mAP"], int(kibibytes) * 1024 / 1e9
+
+
+@pytest.mark.parametrize(
+    ("suffix", "videos", "classes"),
+    [(".json", 1000, 20), (".csv", 1000, 20), (".txt", 1000, 20), (".json", 4, 20), (".json", 20_000, 200)],
+)
+def test_evaluate(race, tmp_path, suffix, videos, classes):
+    if "CBR_RELEASED" not in os.environ:
+        pytest.skip("peer absent: install release 0.1.0 into a folder, and name it in CBR_RELEASED")
+    files = tmp_path / f"results{suffix}", tmp_path / "annotations.json"
+    write_scored_set(*files, videos, classes)
+    released = os.environ | {"PYTHONPATH": str(Path(os.environ["CBR_RELEASED"]).resolve())}
+    ours, theirs = partial(evaluate, *files), partial(evaluate, *files, released)
+    assert ours()[0] == pytest.approx(theirs()[0])
+    name = f"`cbr evaluate`, a million rows of {suffix}, {videos:,} videos, {classes} classes"
+    race(name, ours, {"release 0.1.0": theirs}, 3)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".csv"])
+def test_memory_of_evaluate(benchmark, tmp_path, suffix):
+    files = tmp_path / f"results{suffix}", tmp_path / "annotations.json"
+    write_scored_set(*files, 1000, 20)
+    _, gigabytes = benchmark.pedantic(evaluate, files)
+    name = f"Peak memory of `cbr evaluate`, a million rows of {suffix}"
+    benchmark.extra_info.update(name=name, gigabytes=gigabytes, target=0.5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "extra"),
+    [
+        (500_000, 6, ""),
+        (1460, 2048, ""),
+        (430_000, 6, " with seconds"),
+        (335_000, 6, " with timestamps"),
+        (500_000, 6, " with gaps"),
+    ],
+)
+def test_feature_table(race, tmp_path, rows, width, extra):
+    pandas, arrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow.csv")
+    polars = pytest.importorskip("polars", reason="peer absent: polars")
+    values, path = np.random.default_rng(0).standard_normal((rows, width)).round(5), tmp_path / "a.csv"
+    table = pandas.DataFrame(values.copy(), columns=[f"f{column}" for column in range(width)])
+    if "seconds" in extra:
+        table.insert(0, "time", np.arange(rows) / 10)
+    if "timestamps" in extra:
+        table.insert(0, "time", np.datetime64("2024-01-01T00:00:00.000") + 100 * np.arange(rows))
+    if "gaps" in extra:
+        table.iloc[51::100] = np.nan
+    table.to_csv(path, index=False)
+
+    def ours():
+        return open_features(path).videos["a"].read()
+
+    np.testing.assert_allclose(ours()[::2], values[::2], rtol=1e-6)
+    peers = {"pyarrow": partial(arrow.read_csv, path), "polars": partial(polars.read_csv, path)}
+    race(f"Reading a 25 MB table, {rows:,} x {width:,}{extra}", ours, peers, 2, at_most=True)
