@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.messages import counted, some_names
@@ -45,7 +45,16 @@ def pair_names(names: Collection[str], known: Collection[str], key: Callable[[st
 
 def pair_videos(names: Collection[str], annotations: Annotations) -> dict[str, str]:
     """The annotations' name for each of ``names`` that has one, in any subset."""
-    return pair_names(names, annotations.videos.keys() | annotations.other_videos, _video_key)
+    known = annotations.videos.keys() | annotations.other_videos
+    # As many folders count as it takes to tell the annotated videos apart, if the names have them.
+    depths = range(max((name.count("/") for name in names), default=0) + 1)
+    keys = [partial(_key_with_folders, depth) for depth in depths]
+    best = max(keys, key=lambda key: len(set(map(key, known)))) if len(keys) > 1 else _video_key
+    return pair_names(names, known, best)
+
+
+def _key_with_folders(depth: int, name: str) -> str:
+    return "/".join([*re.split(r"[/\\]", _plain(name))[-1 - depth : -1], _video_key(name)])
 
 
 def _nothing_lines_up(what: str, names: Collection[str], known: Collection[str], fix: str) -> InputError:
