@@ -16,6 +16,7 @@ from cbr_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 TIMING_FLAGS = "`rate` or `stride`"
+_ENCODER_FLAGS = "--encoder, --frames and --framing of `cbr extract`"
 BRIDGED_SECONDS = 1.0
 _SAME_RATE = 0.01  # 29.97 and 30 rows a second are not worth resampling
 _SIMILAR_FRAME_RATE = 1 / 3
@@ -182,7 +183,7 @@ def _shared_encoder(sources: dict[str, FeatureSource], like: FeatureKind | None)
             if made.encoder != encoder:
                 raise InputError(
                     f"{quoted(name)} was extracted with another encoder than {other}: "
-                    f"{_differences(made.encoder, encoder)}. {cure} encoder, frames and framing."
+                    f"{_differences(made.encoder, encoder)}. {cure} {_ENCODER_FLAGS}."
                 )
     streams = enumerate(zip(*(source.parts for source in sources.values()), strict=True))
     specs = [first[index][1] if all(p.provenance for p in parts) else None for index, parts in streams]

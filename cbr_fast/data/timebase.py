@@ -16,9 +16,11 @@ class TimeBase:
     offset: float = 0.0
 
     def to_seconds(self, rows: np.ndarray) -> np.ndarray:
+        """Places in rows, of any shape, as float64 seconds."""
         return self.offset + np.asarray(rows, dtype=np.float64) * self.step
 
     def to_rows(self, seconds: np.ndarray) -> np.ndarray:
+        """Seconds, of any shape, as float64 places in rows."""
         return (np.asarray(seconds, dtype=np.float64) - self.offset) / self.step
 
     def duration(self, rows: int) -> float:

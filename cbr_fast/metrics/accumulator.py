@@ -62,6 +62,7 @@ class MeanAveragePrecision:
         return score_paired(paired, self.thresholds, self.protocol)
 
     def reset(self) -> None:
+        """Forgets the videos, as for a new epoch."""
         self._videos.clear()
 
 

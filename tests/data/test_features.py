@@ -281,6 +281,11 @@ def test_the_model_or_the_footage_tells_such_videos_from_streams(tmp_path, write
     assert list(open_features(tmp_path / "e").videos) == SUBJECTS
 
 
+def test_streams_may_have_as_many_rows_as_the_model_is_wide(write, matrix):
+    folders = [write(f"{stream}/a.npy", matrix(6, 3)).parent for stream in ("tsp", "vgg")]
+    assert open_features(folders, width=6, streams=["tsp", "vgg"]).videos["a"].shape == (6, 6)
+
+
 def test_a_model_in_the_folder_is_not_a_video(tmp_path, write, matrix):
     write("a.npy", matrix(9, 2))
     safetensors.numpy.save_file(

@@ -75,7 +75,8 @@ def open_readable(
     like = like or _Wanted()
     with problems.gather():
         places = find_arrays(as_paths(inputs), problems, footage)
-        places = places and named_by_folder(places, truth, like.width)
+        whole_width = like.width if len(like.streams or ()) < 2 else None
+        places = places and named_by_folder(places, truth, whole_width)
         streams = find_streams(places, like.streams, truth, problems) if places else {}
         streams, columns = _of_same_columns(streams, like, problems)
         names = sorted(set.intersection(*map(set, streams.values()))) if streams else []

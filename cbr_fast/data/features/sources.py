@@ -86,6 +86,7 @@ class FeatureSource:
         return values
 
     def read(self) -> np.ndarray:
+        """All the rows, as (T, D)."""
         return self[:]
 
     def check(self) -> int:
@@ -188,8 +189,10 @@ class Resampled:
 
 @dataclass(frozen=True)
 class FeatureSet:
+    """Each video's (T, ``width``) features, by its name."""
+
     videos: dict[str, FeatureSource]
     width: int
     streams: tuple[str, ...]  # in the order in which they are joined; empty if the files name none
     layout: Layout
-    columns: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # the headings, if the files have any

@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from cbr_fast.data.features.discovery import EXTRACTORS, STREAM_WORDS, Named
@@ -32,16 +33,22 @@ def named_by_folder(places: Places, truth: Annotations | None, width: int | None
     annotated = [*truth.videos, *truth.other_videos] if truth else []
     have_folders = len({re.split(r"[/\\]", name)[-1] for name in annotated}) < len(annotated)
 
-    def are_videos(arrays: list[StoredArray]) -> bool:
-        footage = {array.provenance.source for array in arrays if array.provenance} - {None}
-        return have_folders or len(footage) > 1 or all(width in array.shape for array in arrays)
+    def are_videos(namesakes: list[list[StoredArray]]) -> bool:
+        made = [[array.provenance for array in arrays if array.provenance] for arrays in namesakes]
+        return (
+            have_folders
+            or all(width in array.shape for arrays in namesakes for array in arrays)
+            or any(a.encoder == b.encoder and a.source != b.source for own in made for a, b in pairwise(own))
+        )
 
     words, renamed = _words_of_places(list(places)), {}
     for word in set(words.values()):
-        folders, namesakes = [place for place in places if words[place] == word], defaultdict(list)
+        folders, by_name = [place for place in places if words[place] == word], defaultdict(list)
         for name, array in (named for folder in folders for named in places[folder]):
-            namesakes[name].append(array)
-        if any(len(arrays) > 1 and are_videos(arrays) for arrays in namesakes.values()):
+            by_name[name].append(array)
+        if (namesakes := [arrays for arrays in by_name.values() if len(arrays) > 1]) and are_videos(
+            namesakes
+        ):
             common = os.path.commonpath(folders)
             for folder in folders:
                 below = folder.relative_to(common)

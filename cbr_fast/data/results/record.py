@@ -25,6 +25,7 @@ class Results:
         return Results(self.video_names, self.classes, videos, segments, scores, labels, is_event)
 
     def scoring_at_least(self, score: float) -> "Results":
+        """The rows with this score or a higher one."""
         return self.select(self.scores >= score)
 
     def events(self) -> "Results":
