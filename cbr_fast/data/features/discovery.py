@@ -111,10 +111,8 @@ def _sorted_files(path: Path) -> tuple[list[Path], list[Path]]:
     else:
         files = {path: _may_hold_features(path)}
     if not any(files.values()) and (path.is_dir() or path.suffix.lower() not in _LISTERS):
-        known = (
-            f"{file.name} is {_OTHER_FILES[file.suffix]}" for file in files if file.suffix in _OTHER_FILES
-        )
-        raise InputError(f"{path} holds no features. {next(known, _HOW_TO_SAVE)}")
+        known = [f"{f.name} is {_OTHER_FILES[f.suffix]}" for f in files if f.suffix in _OTHER_FILES]
+        raise InputError(f"{path} holds no features. {known[0] if known else _HOW_TO_SAVE}")
     return [file for file in files if files[file]], [file for file in files if not files[file]]
 
 

@@ -48,7 +48,7 @@ class _Entry(msgspec.Struct, gc=False):
     score: float | None = None
     scores: float = math.nan  # this and label_id are ActionFormer's names
     label: str | int | UnsetType = UNSET
-    label_id: str | int = UNLABELLED
+    label_id: str | int | None = UNLABELLED
     event: Any = None
 
 
@@ -67,7 +67,7 @@ def read_activitynet(path: Path) -> Results:
         first = np.searchsorted(video_ids, video_ids[row])
         return f"{path}, video {quoted(names[video_ids[row]])}, row {row - first + 1}"
 
-    classes = defaultdict[str | int, int](count().__next__)
+    classes = defaultdict[str | int | None, int](count().__next__)
     numbers = np.empty((len(encoded), 3))
     labels, marks = np.empty_like(video_ids), np.empty(len(encoded), np.int8)
     for first in range(0, len(encoded), ROWS_AT_ONCE):
