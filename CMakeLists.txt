@@ -64,7 +64,8 @@ include_directories(csrc)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-fopenmp-simd;-fno-trapping-math;-fno-math-errno>")
 # GCC's unroll-and-jam turns the vectorised pooling loop back into scalar code, at several times the cost.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-loop-unroll-and-jam>)
-pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/evaluation.cpp csrc/cpu/values.cpp ${cpu_sources})
+pybind11_add_module(_C NO_EXTRAS csrc/bindings.cpp csrc/cpu/convolve.cpp csrc/cpu/evaluation.cpp
+                    csrc/cpu/linear.cpp csrc/cpu/values.cpp ${cpu_sources})
 
 if(CBR_CUDA)
   string(REPLACE "-real" "" architectures "${CMAKE_CUDA_ARCHITECTURES}")

@@ -24,6 +24,7 @@ MAX_REGIONS: int
 CHANGES_PER_REGION: int
 MAX_FUSED_OUTPUTS: int
 SIMD: str
+HAS_BFLOAT16: bool
 CUDA_BUILD: str | None
 
 # The kernels of csrc/cpu/kernels.h and csrc/cuda/kernels.h; `cuda` exists only in a CUDA build.

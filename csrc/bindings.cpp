@@ -34,6 +34,7 @@ PYBIND11_MODULE(_C, module) {
   module.attr("CHANGES_PER_REGION") = cbr::kChangesPerRegion;
   module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
   module.attr("SIMD") = cbr::cpu::simd_name();
+  module.attr("HAS_BFLOAT16") = cbr::cpu::has_bfloat16();
   module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
   cbr::bind_evaluation(module);
@@ -41,6 +42,9 @@ PYBIND11_MODULE(_C, module) {
   CBR_BIND(cpu, region_pool_backward);
   CBR_BIND(cpu, first_bad_row);
   CBR_BIND(cpu, nms);
+  CBR_BIND(cpu, linear);
+  CBR_BIND(cpu, convolve);
+  CBR_BIND(cpu, convolve_backward);
 
 #ifdef CBR_CUDA_BUILD
   module.attr("CUDA_BUILD") = CBR_CUDA_BUILD;

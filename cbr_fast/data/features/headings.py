@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Role = Literal["feature", "time", "counter", "index", "label", "text"]
+Role = Literal["feature", "time", "dates", "counter", "index", "label", "text", "empty"]
 
 
 def _among(words: str) -> frozenset[str]:
