@@ -20,6 +20,7 @@ from cbr_fast.data.resolve import at_models_rate, resolve, stream_encoders
 from cbr_fast.errors import InputError
 from cbr_fast.video import encode_video, find_videos, is_video, load_encoder
 from cbr_fast.video.encoders import OWN_MODULE
+from cbr_fast.video.files import name_videos
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ def find_inputs(
     can_encode = all(stream_encoders(kind.encoder))
     # A model that cannot encode has no use for videos beside features, which are then named as passed over.
     footage = find_videos([path for path in paths if can_encode or path not in stored])
-    videos = {path.stem: path for path in footage}
+    videos = name_videos(footage)
     if truth is not None:
         pairs = pair_videos(videos, truth)
         if unknown := [name for name in videos if name not in pairs]:

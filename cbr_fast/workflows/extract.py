@@ -20,7 +20,7 @@ from cbr_fast.video import Encoder, VideoError, encode_video, find_videos, is_vi
 from cbr_fast.video.encoders import OWN_MODULE
 from cbr_fast.video.extra import require
 from cbr_fast.video.features import encode_first_unit, unit_clock
-from cbr_fast.video.files import SUFFIXES, fingerprint
+from cbr_fast.video.files import SUFFIXES, fingerprint, name_videos
 from cbr_fast.video.pretrained import DEFAULT_ENCODER
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
 
@@ -65,12 +65,13 @@ def extract(
     if batch_size is not None and batch_size < 1:
         raise InputError(f"The batch size must be at least 1, got {batch_size}.")
     paths = _videos(as_paths(videos))
+    targets = {path: Path(out) / f"{name}.safetensors" for name, path in name_videos(paths).items()}
+    present = _extracted_files(Path(out))
+    _check_same_names(targets, present)
     if encoder is None:
         encoder = DEFAULT_ENCODER if module is None else OWN_MODULE
     spec = {"name": encoder} if isinstance(encoder, str) else encoder
     loaded = load_encoder(spec, device, module, float32=float32)
-    targets = {path: Path(out) / f"{path.stem}.safetensors" for path in paths}
-    present = _extracted_files(Path(out))
     if "framing" not in spec:
         loaded = _continuing(loaded, timing, present)
     _check_one_framing(loaded.spec["framing"], present, set(targets.values()) if overwrite else set())
@@ -118,7 +119,21 @@ def _videos(inputs: Sequence[str | Path]) -> list[Path]:
 
 
 def _extracted_files(folder: Path) -> dict[Path, Provenance]:
-    return {file: made for file in sorted(folder.glob("*.safetensors")) if (made := read_provenance(file))}
+    return {file: made for file in sorted(folder.rglob("*.safetensors")) if (made := read_provenance(file))}
+
+
+def _check_same_names(targets: dict[Path, Path], present: dict[Path, Provenance]) -> None:
+    """Whether names include folders depends on the videos given, and no video may be stored under two."""
+    others = present.keys() - targets.values()
+    stems = {file.stem for file in others}
+    by_source = {(file.stem, present[file].source): file for file in others}
+    for path, target in targets.items():
+        may_be_stored = path.stem in stems and not target.exists()
+        if may_be_stored and (file := by_source.get((path.stem, fingerprint(path)))):
+            raise InputError(
+                f"{path} was extracted as {file}, but among these videos it would be {target}. "
+                "Move that file there, or give another folder for the features."
+            )
 
 
 def _continuing(encoder: Encoder, timing: Timing, present: dict[Path, Provenance]) -> Encoder:

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from cbr_fast.data import open_features
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video import encode_video, find_videos, load_encoder
-from cbr_fast.workflows.extract import extract
+from cbr_fast.workflows import detect, extract, train
 
 
 @pytest.fixture
@@ -99,13 +100,40 @@ def test_overwriting_with_a_broken_video_keeps_the_old_features(videos, out, mea
     assert contents(out) == before
 
 
-@pytest.mark.parametrize("twin", ["a.mkv", "day2/a.mp4", "A.mov"])
+@pytest.mark.parametrize("twin", ["a.mkv", "A.mov"])
 def test_two_videos_of_one_name_stop_the_job_before_it_starts(videos, out, write_video, mean_colour, twin):
     twin = write_video(videos[0].parent / twin, [0])
     with pytest.raises(InputError, match="Rename one") as error:
         extract(videos[0].parent, out, module=mean_colour)
     assert str(twin) in str(error.value) and str(videos[0]) in str(error.value)
     assert not out.exists()
+
+
+def test_videos_of_one_name_in_two_folders_are_named_by_folder(write_video, tmp_path, out, mean_colour):
+    folder, labels = tmp_path / "videos", tmp_path / "labels.csv"
+    write_video(folder / "Subject 1" / "13.mp4", [0] * 20 + [200] * 20 + [0] * 40)
+    write_video(folder / "Subject 2" / "13.mp4", [0] * 50 + [200] * 20 + [0] * 10)
+    labels.write_text("video,start,end,label\nSubject 1/13,2,4,flash\nSubject 2/13,5,7,flash\n")
+    extract(folder, out, module=mean_colour)
+    train(out, labels, tmp_path / "model.safetensors", settings={"steps": 100})
+    for inputs in (out, folder):
+        detect(tmp_path / "model.safetensors", inputs, out=tmp_path / "found.json", module=mean_colour)
+        found = json.loads((tmp_path / "found.json").read_text())["results"]
+        assert {name: own[0]["segment"] for name, own in found.items()} == {
+            "Subject 1/13": pytest.approx([2, 4], abs=0.5),
+            "Subject 2/13": pytest.approx([5, 7], abs=0.5),
+        }
+
+
+def test_a_video_is_not_stored_under_a_second_name(write_video, tmp_path, out, mean_colour):
+    folder = tmp_path / "videos"
+    write_video(folder / "day1" / "a.mp4", [0] * 10)
+    extract(folder, out, module=mean_colour)
+    before = contents(out)
+    write_video(folder / "day2" / "a.mp4", [90] * 10)
+    with pytest.raises(InputError, match=r"was extracted as .*a\.safetensors, but .*day1"):
+        extract(folder, out, module=mean_colour)
+    assert contents(out) == before and not (out / "day2").exists()
 
 
 def test_finding_videos(tmp_path):
