@@ -1,13 +1,9 @@
-// The module cbr_fast._C. Only cbr_fast/ops/_native.py calls its kernels.
+// The module cbr_fast._C. Only cbr_fast/ops/_native.py and cbr_fast/metrics/matching.py call its kernels.
 #include "casters.h"
 #include "cpu/runtime.h"
 #include "cuda/kernels.h"
 
 namespace py = pybind11;
-
-namespace cbr {
-void bind_evaluation(py::module_& module);
-}
 
 #define CBR_BIND(backend, name) \
   backend##_module.def(#name, &cbr::backend::name, py::call_guard<py::gil_scoped_release>())
@@ -33,11 +29,13 @@ PYBIND11_MODULE(_C, module) {
   module.attr("MAX_REGIONS") = cbr::kMaxRegions;
   module.attr("CHANGES_PER_REGION") = cbr::kChangesPerRegion;
   module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
+  module.attr("UNMATCHED") = cbr::cpu::kUnmatched;
+  module.attr("IGNORED") = cbr::cpu::kIgnored;
+  module.attr("NEVER_REACHED") = cbr::cpu::kNeverReached;
   module.attr("SIMD") = cbr::cpu::simd_name();
   module.attr("HAS_BFLOAT16") = cbr::cpu::has_bfloat16();
   module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
-  cbr::bind_evaluation(module);
   CBR_BIND_KERNELS(cpu);
   CBR_BIND(cpu, region_pool_backward);
   CBR_BIND(cpu, first_bad_row);
@@ -45,6 +43,8 @@ PYBIND11_MODULE(_C, module) {
   CBR_BIND(cpu, linear);
   CBR_BIND(cpu, convolve);
   CBR_BIND(cpu, convolve_backward);
+  CBR_BIND(cpu, match_detections);
+  CBR_BIND(cpu, first_hit_ranks);
 
 #ifdef CBR_CUDA_BUILD
   module.attr("CUDA_BUILD") = CBR_CUDA_BUILD;

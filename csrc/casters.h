@@ -1,6 +1,7 @@
 // How the kernels' arguments are written in Python: as plain tuples, which are cheap to pass.
 #pragma once
 
+#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
@@ -37,14 +38,30 @@ struct type_caster<cbr::ValueRule> : cbr::TupleCaster<cbr::ValueRule, bool, bool
 template <>
 struct type_caster<cbr::cpu::KeepLimits> : cbr::TupleCaster<cbr::cpu::KeepLimits, int64_t, int64_t> {};
 
+// Evaluation runs without torch, and so a contiguous NumPy array serves as a tensor too.
 template <>
 struct type_caster<cbr::Tensor> : cbr::TupleCaster<cbr::Tensor, uintptr_t, int, int64_t, int64_t> {
   bool load(handle source, bool) {
-    return source.is_none() || load_with(source, [](uintptr_t address, int dtype, auto... sizes) {
-             return cbr::Tensor{reinterpret_cast<void*>(address), cbr::DType(dtype), sizes...};
-           });
+    if (source.is_none()) return true;
+    if (!isinstance<tuple>(source)) return load_array<int64_t>(source) || load_array<double>(source);
+    return load_with(source, [](uintptr_t address, int dtype, auto... sizes) {
+      return cbr::Tensor{reinterpret_cast<void*>(address), cbr::DType(dtype), sizes...};
+    });
+  }
+
+  template <class T>
+  bool load_array(handle source) {
+    if (!isinstance<array_t<T, array::c_style>>(source)) return false;
+    const auto given = reinterpret_borrow<array>(source);
+    const int64_t columns = given.ndim() > 1 ? given.shape(1) : 1;
+    value = {const_cast<void*>(given.data()), cbr::dtype_of<T>(), given.shape(0), columns};
+    return given.ndim() <= 2;
   }
 };
+
+template <>
+struct type_caster<cbr::cpu::Columns>
+    : cbr::TupleCaster<cbr::cpu::Columns, cbr::Tensor, cbr::Tensor, cbr::Tensor, cbr::Tensor> {};
 
 template <>
 struct type_caster<cbr::Suppression<double>>

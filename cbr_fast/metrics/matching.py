@@ -60,8 +60,10 @@ class Rows:
         return Rows(self.videos[chosen], self.segments[chosen], self.labels[chosen], self.scores[chosen])
 
     @property
-    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.videos, self.labels, self.segments, self.scores
+    def columns(self) -> tuple[np.ndarray, ...]:
+        """Contiguous and aligned, as the core takes them."""
+        parts = self.videos, self.labels, self.segments, self.scores
+        return tuple(np.require(part, requirements="CA") for part in parts)
 
     @property
     def reversed_count(self) -> int:
@@ -101,16 +103,13 @@ def match_detections(
     ambiguous = ambiguous or Rows([], [])
     if protocol == "thumos14":
         detections = _without_ties(detections)
-    return Matching(
-        *_C.match_detections(
-            detections.columns,
-            truths.columns,
-            ambiguous.columns,
-            np.asarray(thresholds, dtype=np.float64),
-            class_count,
-            protocol == "thumos14",
-        )
-    )
+    levels = np.array(thresholds, dtype=np.float64).ravel()
+    average_precision = np.empty((len(levels), class_count))
+    matches = np.empty((len(levels), len(detections)), np.int64)
+    order = np.empty(len(detections), np.int64)
+    columns = detections.columns, truths.columns, ambiguous.columns
+    _C.cpu.match_detections(*columns, levels, protocol == "thumos14", average_precision, matches, order)
+    return Matching(average_precision, matches, order)
 
 
 def _without_ties(detections: Rows) -> Rows:
@@ -125,4 +124,7 @@ def first_hit_ranks(detections: Rows, truths: Rows, thresholds: ArrayLike) -> np
     Ranks count from 0 within the truth's class and video, so ``ranks < k`` is "recalled by the top k".
     A truth that no detection reaches gets ``NEVER_REACHED``, the largest int64.
     """
-    return _C.first_hit_ranks(detections.columns, truths.columns, np.asarray(thresholds, dtype=np.float64))
+    levels = np.array(thresholds, dtype=np.float64).ravel()
+    ranks = np.empty((len(levels), len(truths)), np.int64)
+    _C.cpu.first_hit_ranks(detections.columns, truths.columns, levels, ranks)
+    return ranks

@@ -1,9 +1,6 @@
 // Matching of detections to truths for average precision and recall.
 // Ties are broken by content (video, start, end), so the order of the rows never changes a figure.
 
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -15,14 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include "common/tiou.h"
+#include "cpu/kernels.h"
 
-namespace cbr {
+namespace cbr::cpu {
 namespace {
-
-constexpr int64_t kUnmatched = -1;
-constexpr int64_t kIgnored = -2;
-constexpr int64_t kNeverReached = std::numeric_limits<int64_t>::max();
 
 struct Row {
   int64_t label, video;
@@ -192,24 +185,18 @@ void rank_first_hits(Rows& detections, Rows& truths, const std::vector<double>& 
   });
 }
 
-// The binding. Rows are copied while they are checked, so nothing below the GIL reads the caller's arrays.
-
-namespace py = pybind11;
-template <typename T>
-using Array = py::array_t<T, py::array::c_style>;
-using Columns = std::tuple<Array<int64_t>, Array<int64_t>, Array<double>, Array<double>>;
-
+// Rows are copied while they are checked, so another thread that changes the arrays can do no harm.
 Rows read_rows(const std::string& name, const Columns& columns) {
-  const auto& [videos, labels, segments, scores] = columns;
-  const py::ssize_t count = videos.size();
-  if (labels.size() != count || scores.size() != count || segments.ndim() != 2 ||
-      segments.shape(0) != count || segments.shape(1) != 2) {
+  const int64_t count = columns.videos.rows;
+  if (columns.labels.rows != count || columns.scores.rows != count || columns.segments.rows != count ||
+      columns.segments.columns != 2) {
     throw std::invalid_argument(name + " need N videos, N labels, (N, 2) segments and N scores");
   }
+  const int64_t *labels = columns.labels.as<int64_t>(), *videos = columns.videos.as<int64_t>();
+  const double *scores = columns.scores.as<double>(), *bounds = columns.segments.as<double>();
   Rows rows(count);
-  for (py::ssize_t i = 0; i < count; ++i) {
-    const double* bounds = segments.data() + 2 * i;
-    rows[i] = {labels.data()[i], videos.data()[i], scores.data()[i], bounds[0], bounds[1], i};
+  for (int64_t i = 0; i < count; ++i) {
+    rows[i] = {labels[i], videos[i], scores[i], bounds[2 * i], bounds[2 * i + 1], i};
     if (!std::isfinite(rows[i].score) || !std::isfinite(rows[i].start) || !std::isfinite(rows[i].end)) {
       throw std::invalid_argument("row " + std::to_string(i) + " of the " + name + " is not finite");
     }
@@ -226,8 +213,8 @@ void check_labels(const Rows& rows, int64_t class_count) {
   }
 }
 
-std::vector<double> read_thresholds(const Array<double>& array) {
-  std::vector<double> thresholds(array.data(), array.data() + array.size());
+std::vector<double> read_thresholds(const Tensor& given) {
+  std::vector<double> thresholds(given.as<double>(), given.as<double>() + given.rows);
   const auto in_range = [](double value) { return 0 <= value && value <= 1; };
   if (thresholds.empty() || !std::all_of(thresholds.begin(), thresholds.end(), in_range)) {
     throw std::invalid_argument("need one or more tIoU thresholds, each from 0 to 1");
@@ -235,64 +222,36 @@ std::vector<double> read_thresholds(const Array<double>& array) {
   return thresholds;
 }
 
-std::pair<Array<int64_t>, Table> filled_table(size_t rows, size_t columns, int64_t value) {
-  Array<int64_t> array({rows, columns});
-  std::fill_n(array.mutable_data(), array.size(), value);
-  return {array, Table{array.mutable_data(), columns}};
-}
-
-py::tuple match_detections(const Columns& detection_columns, const Columns& truth_columns,
-                           const Columns& ambiguous_columns, const Array<double>& threshold_array,
-                           size_t class_count, bool thumos) {
-  Rows detections = read_rows("detections", detection_columns);
-  Rows truths = read_rows("truths", truth_columns);
-  Rows ambiguous = read_rows("ambiguous segments", ambiguous_columns);
-  check_labels(detections, class_count);
-  check_labels(truths, class_count);
-  const std::vector<double> thresholds = read_thresholds(threshold_array);
-
-  const auto [match_array, matches] = filled_table(thresholds.size(), detections.size(), kUnmatched);
-  Array<double> average_precision({thresholds.size(), class_count});
-  Array<int64_t> order(detections.size());
-  double* const precision_values = average_precision.mutable_data();
-  int64_t* const order_values = order.mutable_data();
-  {
-    py::gil_scoped_release release;
-    if (thumos) {
-      match_thumos(detections, truths, ambiguous, thresholds, matches);
-    } else {
-      match_activitynet(detections, truths, thresholds, matches);
-    }
-    score_classes(detections, truths, matches, thresholds.size(), class_count, !thumos, precision_values);
-    std::transform(detections.begin(), detections.end(), order_values,
-                   [](const Row& row) { return row.index; });
-  }
-  return py::make_tuple(average_precision, match_array, order);
-}
-
-Array<int64_t> first_hit_ranks(const Columns& detection_columns, const Columns& truth_columns,
-                               const Array<double>& threshold_array) {
-  Rows detections = read_rows("detections", detection_columns);
-  Rows truths = read_rows("truths", truth_columns);
-  const std::vector<double> thresholds = read_thresholds(threshold_array);
-  const auto [rank_array, ranks] = filled_table(thresholds.size(), truths.size(), kNeverReached);
-  {
-    py::gil_scoped_release release;
-    rank_first_hits(detections, truths, thresholds, ranks);
-  }
-  return rank_array;
+Table filled_table(const Tensor& output, int64_t value) {
+  std::fill_n(output.as<int64_t>(), output.rows * output.columns, value);
+  return {output.as<int64_t>(), size_t(output.columns)};
 }
 
 }  // namespace
 
-void bind_evaluation(py::module_& module) {
-  module.attr("UNMATCHED") = kUnmatched;
-  module.attr("IGNORED") = kIgnored;
-  module.attr("NEVER_REACHED") = kNeverReached;
-  module.def("match_detections", &match_detections, py::arg("detections"), py::arg("truths"),
-             py::arg("ambiguous"), py::arg("thresholds"), py::arg("class_count"), py::arg("thumos"));
-  module.def("first_hit_ranks", &first_hit_ranks, py::arg("detections"), py::arg("truths"),
-             py::arg("thresholds"));
+void match_detections(const Columns& detections, const Columns& truths, const Columns& ambiguous,
+                      const Tensor& thresholds, bool thumos, const Tensor& average_precision,
+                      const Tensor& matches, const Tensor& order) {
+  Rows found = read_rows("detections", detections), wanted = read_rows("truths", truths);
+  Rows unclear = read_rows("ambiguous segments", ambiguous);
+  const int64_t class_count = average_precision.columns;
+  check_labels(found, class_count);
+  check_labels(wanted, class_count);
+  const std::vector<double> levels = read_thresholds(thresholds);
+  const Table table = filled_table(matches, kUnmatched);
+  if (thumos) {
+    match_thumos(found, wanted, unclear, levels, table);
+  } else {
+    match_activitynet(found, wanted, levels, table);
+  }
+  score_classes(found, wanted, table, levels.size(), class_count, !thumos, average_precision.as<double>());
+  std::transform(found.begin(), found.end(), order.as<int64_t>(), [](const Row& row) { return row.index; });
 }
 
-}  // namespace cbr
+void first_hit_ranks(const Columns& detections, const Columns& truths, const Tensor& thresholds,
+                     const Tensor& ranks) {
+  Rows found = read_rows("detections", detections), wanted = read_rows("truths", truths);
+  rank_first_hits(found, wanted, read_thresholds(thresholds), filled_table(ranks, kNeverReached));
+}
+
+}  // namespace cbr::cpu

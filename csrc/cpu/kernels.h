@@ -23,9 +23,9 @@ void convolve(const Tensor& units, const Tensor& offsets, int64_t dilation, cons
               const Tensor& bias, const Tensor& gains, const Tensor& outputs, const Tensor& slopes);
 
 // `gated` is the gradient times the slopes. The weight's gradient is added to what is there.
-void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor& units, const Tensor& offsets,
-                       int64_t dilation, const Tensor& weight, const Tensor& unit_gradient,
-                       const Tensor& transposed_weight_gradient);
+void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor& units,
+                       const Tensor& offsets, int64_t dilation, const Tensor& weight,
+                       const Tensor& unit_gradient, const Tensor& transposed_weight_gradient);
 
 struct KeepLimits {
   int64_t total, per_video;
@@ -42,5 +42,20 @@ int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
                  const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
                  bool keep_first, const Tensor& kept, const Tensor& kept_scores);
+
+// Evaluation, which cbr_fast/metrics/matching.py describes. Ids are int64, and all else is float64.
+
+struct Columns {
+  Tensor videos, labels, segments, scores;
+};
+
+constexpr int64_t kUnmatched = -1, kIgnored = -2, kNeverReached = INT64_MAX;
+
+void match_detections(const Columns& detections, const Columns& truths, const Columns& ambiguous,
+                      const Tensor& thresholds, bool thumos, const Tensor& average_precision,
+                      const Tensor& matches, const Tensor& order);
+
+void first_hit_ranks(const Columns& detections, const Columns& truths, const Tensor& thresholds,
+                     const Tensor& ranks);
 
 }  // namespace cbr::cpu

@@ -1,8 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 
 from cbr_fast.data.records import Annotations, VideoAnnotations
 from cbr_fast.data.results.record import Results
+from cbr_fast.metrics import matching
 
 
 def segments_of(rows):
@@ -46,3 +49,9 @@ def annotations():
         )
 
     return build
+
+
+@pytest.fixture(autouse=True)
+def sanitized_core(request, monkeypatch):
+    if os.environ.get("CBR_SANITIZE"):
+        monkeypatch.setattr(matching, "_C", request.getfixturevalue("host_core"))

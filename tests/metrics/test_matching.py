@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from cbr_fast import _C
 from cbr_fast.errors import InputError
 from cbr_fast.metrics.matching import (
     IGNORED,
@@ -130,15 +129,15 @@ def test_bad_columns_are_named(columns, message):
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        (0, np.zeros(2, np.int64), "need N videos"),
-        (1, np.array([1]), "label 1 is not one of the 1 classes"),
-        (1, np.array([-1]), "label -1"),
-        (2, np.zeros(2), "need N videos"),
-        (3, np.array([np.nan]), "row 0 of the detections is not finite"),
+        ("videos", np.zeros(2, np.int64), "need N videos"),
+        ("labels", np.array([1]), "label 1 is not one of the 1 classes"),
+        ("labels", np.array([-1]), "label -1"),
+        ("segments", np.zeros(2), "need N videos"),
+        ("scores", np.array([np.nan]), "row 0 of the detections is not finite"),
     ],
 )
 def test_the_core_checks_its_own_input(column, value, message):
-    good = Rows([0], [[0, 1]]).columns
-    bad = (*good[:column], value, *good[column + 1 :])
+    good, bad = Rows([0], [[0, 1]]), Rows([0], [[0, 1]])
+    setattr(bad, column, value)
     with pytest.raises(ValueError, match=message):
-        _C.match_detections(bad, good, good, np.array([0.5]), 1, False)
+        match_detections(bad, good, [0.5], 1)
