@@ -80,7 +80,8 @@ void sum_weight_gradient(const Taps& taps, const Real* units, const Panels<Real>
         for (int64_t k = 0; k < count; ++k) {
           CBR_UNROLL
           for (int i = 0; i < kTileRows; ++i) {
-            left[k][i] = units[taps.source(top + k, i % kTaps) * width + lesser(first + i / kTaps, width - 1)];
+            left[k][i] =
+                units[taps.source(top + k, i % kTaps) * width + lesser(first + i / kTaps, width - 1)];
           }
         }
         for (int64_t column = 0; column < width; column += Tile::kColumns) {
@@ -117,7 +118,9 @@ void convolve(const Tensor& units, const Tensor& offsets, int64_t dilation, cons
         });
       };
       if (!slope) {
-        return run([&](int64_t row, int64_t c, Real change) { out[row * width + c] = in[row * width + c] + change; });
+        return run([&](int64_t row, int64_t c, Real change) {
+          out[row * width + c] = in[row * width + c] + change;
+        });
       }
       run([&](int64_t row, int64_t c, Real change) {
         const Real gain = all_gains[taps.video(row) * width + c];
@@ -128,9 +131,9 @@ void convolve(const Tensor& units, const Tensor& offsets, int64_t dilation, cons
   });
 }
 
-void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor& units, const Tensor& offsets,
-                       int64_t dilation, const Tensor& weight, const Tensor& unit_gradient,
-                       const Tensor& transposed_weight_gradient) {
+void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor& units,
+                       const Tensor& offsets, int64_t dilation, const Tensor& weight,
+                       const Tensor& unit_gradient, const Tensor& transposed_weight_gradient) {
   const Taps taps(offsets, dilation);
   const int64_t rows = units.rows, width = units.columns;
   with_real_type(units, [&](auto type) {
@@ -140,16 +143,19 @@ void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor
 
     Panels<Real> right(kTaps * width, width), gradients(rows, width);
     for (int tap = 0; tap < kTaps; ++tap) {
-      right.fill(tap * width, (tap + 1) * width, width,
-                 [&](int64_t k, int64_t c) { return weights[((k - tap * width) * kTaps + tap) * width + c]; });
+      right.fill(tap * width, (tap + 1) * width, width, [&](int64_t k, int64_t c) {
+        return weights[((k - tap * width) * kTaps + tap) * width + c];
+      });
     }
     const Readers<Real> readers(taps, passed, rows, width, offsets.rows - 1);
     parallel_for(rows, width * width / 8, [&](int64_t begin, int64_t end, auto bytes) {
-      multiply<bytes>(begin, end, kTaps, width, std::cref(readers), right, width,
-                      [&](int64_t row, int64_t c, Real sum) { out[row * width + c] = given[row * width + c] + sum; });
+      multiply<bytes>(
+          begin, end, kTaps, width, std::cref(readers), right, width,
+          [&](int64_t row, int64_t c, Real sum) { out[row * width + c] = given[row * width + c] + sum; });
       gradients.fill(begin, end, width, [&](int64_t row, int64_t c) { return passed[row * width + c]; });
     });
-    sum_weight_gradient(taps, units.as<Real>(), gradients, rows, width, transposed_weight_gradient.as<Real>());
+    sum_weight_gradient(taps, units.as<Real>(), gradients, rows, width,
+                        transposed_weight_gradient.as<Real>());
   });
 }
 

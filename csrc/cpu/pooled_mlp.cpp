@@ -41,7 +41,8 @@ void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const 
     const Real* sums = table.as<Real>();
     Real* out = output.as<Real>();
     Panels<Real> head(mlp.hidden, mlp.outputs);
-    head.fill(0, mlp.hidden, mlp.outputs, [&](int64_t k, int64_t o) { return mlp.head_weight[o * mlp.hidden + k]; });
+    head.fill(0, mlp.hidden, mlp.outputs,
+              [&](int64_t k, int64_t o) { return mlp.head_weight[o * mlp.hidden + k]; });
     parallel_for(packed.size(), table.columns, [&](int64_t begin, int64_t end, auto bytes) {
       std::vector<Real> hidden(kTileRows * mlp.hidden);
       for (int64_t first = begin; first < end; first += kTileRows) {
@@ -51,8 +52,11 @@ void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const 
           hidden_layer(sums, {rows}, packed[first + i], regions, mlp, layers + i * mlp.hidden);
         }
         multiply<bytes>(
-            0, count, 1, mlp.hidden, [&](int64_t i, int) { return layers + i * mlp.hidden; }, head, mlp.outputs,
-            [&](int64_t i, int64_t o, Real sum) { out[(first + i) * mlp.outputs + o] = sum + mlp.head_bias[o]; });
+            0, count, 1, mlp.hidden, [&](int64_t i, int) { return layers + i * mlp.hidden; }, head,
+            mlp.outputs,
+            [&](int64_t i, int64_t o, Real sum) {
+              out[(first + i) * mlp.outputs + o] = sum + mlp.head_bias[o];
+            });
       }
     });
   });
