@@ -48,7 +48,7 @@ struct Timeline {
         marks(reinterpret_cast<Mark*>(marks.as<int64_t>())),
         count(int(segments.rows)),
         rule(rule.cast<Real>()),
-        least(rule.threshold > 1e-6 ? Real(lesser(rule.threshold, 1.0)) / kSlack : 0),
+        least(rule.threshold > 1e-6 && rule.padding >= 0 ? Real(lesser(rule.threshold, 1.0)) / kSlack : 0),
         ranks(ranks),
         status(status_in(status)) {}
 
