@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cpu/kernels.h"
 #include "cpu/runtime.h"
 
@@ -18,7 +20,7 @@ void segment_max(const Tensor& features, const Tensor& segments, const Tensor& v
         const bool empty = range.begin == range.end;
         for_each_tile(width, [&](int64_t column, auto count) {
           Sum<T> best[kTile];
-          int64_t* best_row = out_rows + i * width + column;
+          int64_t best_row[kTile];
           for (int c = 0; c < int(count); ++c) {
             best[c] = !range.valid ? NAN : empty ? 0 : -INFINITY;
             best_row[c] = empty ? -1 : range.begin;
@@ -33,6 +35,7 @@ void segment_max(const Tensor& features, const Tensor& segments, const Tensor& v
             }
           }
           for (int c = 0; c < int(count); ++c) out[i * width + column + c] = T(best[c]);
+          std::copy_n(best_row, int(count), out_rows + i * width + column);
         });
       }
     });
