@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cbr_fast.ops import _checks, _native
-from cbr_fast.ops.linear import has_product_kernel, needs_gradient
+from cbr_fast.ops.linear import needs_gradient, replaces_torch
 
 
 def _checked(units: Tensor, offsets: Tensor, dilation: int, weight: Tensor) -> tuple[Any, ...]:
@@ -113,7 +113,7 @@ def convolve(
         gains: ``Tensor[L, V, D]``, for dropout. They get no gradient.
     """
     rows, width = units.shape
-    if has_product_kernel(units, layers[0][1]):
+    if replaces_torch(units, layers[0][1]):
         if gains is None and needs_gradient(units, *(part for layer in layers for part in layer[1:])):
             gains = units.new_ones(len(layers), offsets.shape[0] - 1, width)
         for index, layer in enumerate(layers):
@@ -125,8 +125,7 @@ def convolve(
     if gains is not None:
         gains = gains.repeat_interleave(offsets.diff(), dim=1, output_size=rows)
     for index, (_, weight, bias) in enumerate(layers):
-        change = functional.linear(
-            units.index_select(0, taps[index]).view(rows, 3 * width), weight, bias
-        ).relu_()
+        gathered = units.index_select(0, taps[index]).view(rows, 3 * width)
+        change = functional.linear(gathered, weight, bias).relu_()
         units = units + change if gains is None else units.addcmul(change, gains[index])
     return units

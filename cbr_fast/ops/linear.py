@@ -16,8 +16,12 @@ def has_product_kernel(inputs: Tensor, weight: Tensor) -> bool:
         and not _native.uses_cuda_kernels(inputs.device)
         and _native._C.SIMD != "baseline"
         and inputs.dtype == weight.dtype == _checks.sum_dtype(inputs.dtype)
-        and not torch.is_autocast_enabled("cpu")
     )
+
+
+def replaces_torch(inputs: Tensor, weight: Tensor) -> bool:
+    """Whether a layer takes those kernels. Under autocast, a layer is torch's, which answers in 16 bits."""
+    return has_product_kernel(inputs, weight) and not torch.is_autocast_enabled("cpu")
 
 
 def needs_gradient(*tensors: Tensor) -> bool:
@@ -28,10 +32,11 @@ def multiply(inputs: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor) -
     """Writes ``inputs @ weight.T + bias`` to ``out``. All are checked, and contiguous."""
     if has_product_kernel(inputs, weight):
         _native.launch("linear", inputs, weight, bias, out)
-        return out
-    return (
-        torch.mm(inputs, weight.T, out=out) if bias is None else torch.addmm(bias, inputs, weight.T, out=out)
-    )
+    elif bias is None:
+        torch.mm(inputs, weight.T, out=out)
+    else:
+        torch.addmm(bias, inputs, weight.T, out=out)
+    return out
 
 
 def _run(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -51,7 +56,7 @@ _linear = _native.register("linear(Tensor inputs, Tensor weight, Tensor bias) ->
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """``torch.nn.functional.linear``, which it calls whenever a gradient is needed."""
-    if inputs.dim() < 2 or needs_gradient(inputs, weight, bias) or not has_product_kernel(inputs, weight):
+    if inputs.dim() < 2 or needs_gradient(inputs, weight, bias) or not replaces_torch(inputs, weight):
         return functional.linear(inputs, weight, bias)
     return _linear(inputs.flatten(0, -2), weight, bias).unflatten(0, inputs.shape[:-1])
 
