@@ -20,7 +20,7 @@ Way = Callable[..., Sequence[Tensor]]
 
 
 def run(op: str, on_cpu: Way, on_cuda: Way, inputs: Sequence[Any], *options: Any) -> Sequence[Tensor]:
-    """Calls one way with ``inputs`` (tensors or None, the segments first) and ``options``. Either waits once."""
+    """Calls one way with ``inputs`` (tensors or None, segments first) and ``options``. Either waits once."""
     device = inputs[0].device
     if not _native.uses_cuda_kernels(device):
         return on_cpu(inputs, *options)

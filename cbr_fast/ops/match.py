@@ -40,9 +40,19 @@ def match(
     and -1; a truth with one matches nothing. For the best window of each truth, swap the arguments.
 
     Args:
-        windows: ``Tensor[N, 2]``.
-        truths: ``Tensor[M, 2]``.
+        windows: ``Tensor[N, 2]``, ``[start, end)`` in any unit.
+        truths: ``Tensor[M, 2]``, in the same unit.
         videos: ``Tensor[N]``, the video of each window, for packed videos.
         offsets: ``Tensor[V + 1]``: video v has ``truths[offsets[v]:offsets[v + 1]]``.
+
+    Returns:
+        The tIoUs (``Tensor[N]``) and the indices into ``truths`` (``Tensor[N]``, int64).
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> windows, truths = torch.tensor([[0.0, 5], [40, 50]]), torch.tensor([[20.0, 30], [0, 10]])
+        >>> ops.match(windows, truths)
+        (tensor([0.5000, 0.0000]), tensor([ 1, -1]))
     """
     return _match(windows, truths, videos, offsets)

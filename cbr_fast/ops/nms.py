@@ -80,7 +80,8 @@ def nms(
     """Keeps each segment whose tIoU with every better kept one is at most ``threshold``.
 
     Args:
-        segments: ``Tensor[N, 2]``. A bound that is not finite, or an end before its start, is an error.
+        segments: ``Tensor[N, 2]``, ``[start, end)`` in any unit. A bound that is not finite, or an end
+            before its start, is an error.
         scores: ``Tensor[N]``. NaN is an error.
         threshold: compared in the dtype in which `tiou` would answer.
         groups: ``Tensor[N]`` of any integers, such as classes. Groups never suppress each other.
@@ -91,5 +92,12 @@ def nms(
 
     Returns:
         ``Tensor[K]``, int64: the kept indices by descending score, and the lower index first on a tie.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> segments = torch.tensor([[0.0, 10], [1, 11], [20, 30]])
+        >>> ops.nms(segments, torch.tensor([0.9, 0.8, 0.7]), threshold=0.5)
+        tensor([0, 2])
     """
     return _nms(segments, scores, threshold, groups, videos, max_keep, max_keep_per_video, *dialect[:3])

@@ -31,9 +31,8 @@ def _run(
     dtype = _checks.sum_dtype(sums.dtype)
     bias = _checks.numbers("bias", bias, dtype, "H")
     hidden = len(bias)
-    sums = _checks.numbers(
-        "the table", sums, dtype, table_rows(rows), count(regions, _C.MAX_REGIONS) * hidden
-    )
+    width = count(regions, _C.MAX_REGIONS) * hidden
+    sums = _checks.numbers("the table", sums, dtype, table_rows(rows), width)
     if length_weight is not None:
         length_weight = _checks.numbers("length_weight", length_weight, dtype, hidden)
     head_weight = _checks.numbers("head_weight", head_weight, dtype, "O", hidden)
@@ -43,31 +42,19 @@ def _run(
     if head_weight.numel() == 0:
         raise ValueError(f"head_weight must not be empty, got shape {tuple(head_weight.shape)}")
 
-    def run_kernel(part: slice, *head_and_output: Tensor | None) -> None:
-        ids = None if videos is None else videos[part]
-        launch(
-            "pooled_mlp",
-            sums,
-            rows,
-            windows[part],
-            regions,
-            ids,
-            offsets,
-            bias,
-            length_weight,
-            *head_and_output,
-        )
+    def run_kernel(part: Tensor, ids: Tensor | None, *head_and_output: Tensor | None) -> None:
+        launch("pooled_mlp", sums, rows, part, regions, ids, offsets, bias, length_weight, *head_and_output)
 
     output = allocate(sums, len(windows), len(head_weight))
     if len(head_weight) <= _C.MAX_FUSED_OUTPUTS:
-        run_kernel(slice(None), head_weight, head_bias, output)
+        run_kernel(windows, videos, head_weight, head_bias, output)
         return output
     # A wide head is faster as a matrix product, over as much of the hidden layer as is cheap to hold.
     step = max(_HIDDEN_VALUES_AT_ONCE // hidden, 1)
     scratch = allocate(sums, min(step, len(windows)), hidden)
     for first in range(0, len(windows), step):
         part, activations = slice(first, first + step), scratch[: len(windows) - first]
-        run_kernel(part, None, None, activations)
+        run_kernel(windows[part], None if videos is None else videos[part], None, None, activations)
         multiply(activations, head_weight, head_bias, output[part])
     return output
 
@@ -101,9 +88,9 @@ def pooled_mlp(
 
     Args:
         table: from `projected_sums`, R * H wide.
-        windows: ``Tensor[N, 2]``.
+        windows: ``Tensor[N, 2]``, ``[start, end)`` in rows from the start of the window's video.
         regions: R regions, at most 32.
-        bias: ``Tensor[H]``.
+        bias: ``Tensor[H]``, of the hidden layer.
         head_weight: ``Tensor[O, H]``.
         head_bias: ``Tensor[O]``.
         length_weight: ``Tensor[H]``, added to the hidden layer times ``log(max(window length, 1))``.
@@ -111,6 +98,16 @@ def pooled_mlp(
 
     Returns:
         ``Tensor[N, O]``, float32 or float64.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> regions = [ops.Region(0, 0.5), ops.Region(0.5, 1)]
+        >>> table = ops.projected_sums(features, torch.tensor([[-1.0], [1]]))  # second half minus first
+        >>> bias, head_weight, head_bias = torch.zeros(1), torch.tensor([[2.0]]), torch.zeros(1)
+        >>> ops.pooled_mlp(table, torch.tensor([[0, 4]]), regions, bias, head_weight, head_bias)
+        tensor([[9.]])
     """
     sums, rows, offsets = table
     return _pooled_mlp(

@@ -47,6 +47,17 @@ def prefix_sums(features: Tensor, offsets: Tensor | None = None) -> PrefixTable:
     Args:
         features: ``Tensor[T, D]``.
         offsets: ``Tensor[V + 1]``, for packed videos: video v has rows ``offsets[v]:offsets[v + 1]``.
+
+    Returns:
+        A table that `segment_mean`, `window_pool` and `region_pool` take in place of the features.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> table = ops.prefix_sums(features, offsets=torch.tensor([0, 2, 4]))
+        >>> ops.segment_mean(table, torch.tensor([[0, 2], [0, 2]]), videos=torch.tensor([0, 1])).tolist()
+        [[1.5], [6.0]]
     """
     return PrefixTable(features, _prefix_sums(features, offsets), offsets)
 
@@ -88,6 +99,9 @@ def projected_sums(features: Tensor, weight: Tensor, offsets: Tensor | None = No
     Args:
         features: ``Tensor[T, D]``. The product is taken in this dtype.
         weight: ``Tensor[R * H, D]``: for each region in turn, its block of the first layer.
-        offsets: ``Tensor[V + 1]``, for packed videos.
+        offsets: ``Tensor[V + 1]``, for packed videos: video v has rows ``offsets[v]:offsets[v + 1]``.
+
+    Returns:
+        A table that is R * H wide. `pooled_mlp` has an example.
     """
     return ProjectedTable(_projected_sums(features, weight, offsets), features.shape[0], offsets)

@@ -24,8 +24,8 @@ def _pool(
     rows, width = features.shape
     dtype = _checks.feature_dtype(features)
     windows = _checks.segments("segments", windows)
-    videos, offsets = _checks.packing(videos, offsets, len(windows), rows)
-    pooled = allocate(features, len(windows), count(regions, _C.MAX_REGIONS) * width, dtype=dtype)
+    videos, offsets = _checks.packing(videos, offsets, windows.shape[0], rows)
+    pooled = allocate(features, windows.shape[0], count(regions, _C.MAX_REGIONS) * width, dtype=dtype)
     if sums is None:
         sums = compute_sums(features, offsets)
     sums = _checks.numbers("the prefix table", sums, _checks.sum_dtype(dtype), table_rows(rows), width)
@@ -122,6 +122,14 @@ def region_pool(
 
     Returns:
         ``Tensor[N, R * D]``, in the features' dtype.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> halves = [ops.Region(0, 0.5), ops.Region(0.5, 1)]
+        >>> ops.region_pool(features, torch.tensor([[0, 4]]), halves).tolist()
+        [[1.5, 6.0]]
     """
     sums = None
     if isinstance(features, PrefixTable):
@@ -142,7 +150,24 @@ def segment_mean(
     videos: Tensor | None = None,
     offsets: Tensor | None = None,
 ) -> Tensor:
-    """``Tensor[N, D]``: the mean over each of ``segments`` (``Tensor[N, 2]``). See `region_pool`."""
+    """The mean of the features over each segment, by the rules of `region_pool`.
+
+    Args:
+        features: ``Tensor[T, D]``, or its `prefix_sums`.
+        segments: ``Tensor[N, 2]``, ``[start, end)`` in rows from the start of the segment's video.
+        videos: ``Tensor[N]``, the video of each segment, for packed videos.
+        offsets: ``Tensor[V + 1]``: video v has rows ``offsets[v]:offsets[v + 1]``. A table has its own.
+
+    Returns:
+        ``Tensor[N, D]``, in the features' dtype.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> ops.segment_mean(features, torch.tensor([[0, 2], [1.5, 2.5]])).tolist()
+        [[1.5], [3.0]]
+    """
     return region_pool(features, segments, [Region(0, 1)], videos=videos, offsets=offsets)
 
 
@@ -154,8 +179,23 @@ def window_pool(
     videos: Tensor | None = None,
     offsets: Tensor | None = None,
 ) -> Tensor:
-    """``Tensor[N, 3 * D]``: the means of ``context`` rows before, the window, and ``context`` rows after.
+    """The means before, inside and after each window (Eq. 1 of the paper), by the rules of `region_pool`.
 
-    This is Eq. 1 of the paper. See `region_pool`.
+    Args:
+        features: ``Tensor[T, D]``, or its `prefix_sums`.
+        windows: ``Tensor[N, 2]``, ``[start, end)`` in rows from the start of the window's video.
+        context: how many rows on either side.
+        videos: ``Tensor[N]``, the video of each window, for packed videos.
+        offsets: ``Tensor[V + 1]``: video v has rows ``offsets[v]:offsets[v + 1]``. A table has its own.
+
+    Returns:
+        ``Tensor[N, 3 * D]``, in the features' dtype.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> ops.window_pool(features, torch.tensor([[1, 3]]), context=1).tolist()
+        [[1.0, 3.0, 8.0]]
     """
     return region_pool(features, windows, context_regions(context), videos=videos, offsets=offsets)

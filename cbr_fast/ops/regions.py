@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 
 class Region(NamedTuple):
-    """From ``s + start * L + start_shift`` to ``s + end * L + end_shift``, for a window ``[s, s + L)``."""
+    """From ``s + start * L + start_shift`` to ``s + end * L + end_shift``, for a window ``[s, s + L)``.
+
+    ``start`` and ``end`` are fractions of the window, and the shifts count rows. ``Region(0, 1)`` is the
+    window itself, and ``Region(1, 1, end_shift=4)`` is the four rows after it.
+    """
 
     start: float
     end: float
@@ -15,7 +19,7 @@ class Region(NamedTuple):
 
 
 def context_regions(context: float) -> tuple[Region, Region, Region]:
-    """Before, inside and after (Eq. 1), with ``context`` units on either side."""
+    """The regions before, inside and after a window (Eq. 1), with ``context`` rows on either side."""
     if not context >= 0:
         raise ValueError(f"context must be 0 or more units, got {context}")
     return Region(0, 0, start_shift=-context), Region(0, 1), Region(1, 1, end_shift=context)

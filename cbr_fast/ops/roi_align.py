@@ -28,16 +28,16 @@ def _align(
 ) -> Tensor:
     _check_sampling(bins, samples)
     features, segments = _checks.features(features), _checks.segments("segments", segments)
-    videos, offsets = _checks.packing(videos, offsets, len(segments), len(features))
-    pooled = allocate(features, len(segments), bins, features.shape[1])
+    count, (rows, width) = segments.shape[0], features.shape
+    videos, offsets = _checks.packing(videos, offsets, count, rows)
+    pooled = allocate(features, count, bins, width)
     launch("roi_align", features, segments, (bins, samples, aligned), videos, offsets, pooled)
     return pooled
 
 
 def _shapes(features: Tensor, bins: int, segments: Tensor, *_: Any) -> Tensor:
-    return features.new_empty(
-        segments.shape[0], bins, features.shape[1], dtype=_checks.feature_dtype(features)
-    )
+    dtype = _checks.feature_dtype(features)
+    return features.new_empty(segments.shape[0], bins, features.shape[1], dtype=dtype)
 
 
 def _spread(
@@ -51,9 +51,8 @@ def _spread(
 ) -> Tensor:
     _checks.allow_atomics("the gradient of cbr_fast's roi_align", gradient)
     segments = _checks.segments("segments", segments)
-    wide = _checks.numbers(
-        "gradient", gradient, _checks.sum_dtype(gradient.dtype), len(segments), "bins", "D"
-    )
+    dtype = _checks.sum_dtype(gradient.dtype)
+    wide = _checks.numbers("gradient", gradient, dtype, len(segments), "bins", "D")
     _, bins, width = wide.shape
     _check_sampling(bins, samples)
     videos, offsets = _checks.packing(videos, offsets, len(segments), rows)
@@ -122,5 +121,12 @@ def roi_align(
 
     Returns:
         ``Tensor[N, bins, D]``.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> ops.roi_align(features, torch.tensor([[0, 4]]), bins=2).tolist()
+        [[[1.5], [6.0]]]
     """
     return _align_op(features, bins, segments, samples, aligned, videos, offsets)

@@ -62,5 +62,12 @@ def segment_max(
 
     Returns:
         ``Tensor[N, D]``.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> features = torch.tensor([[1.0], [2], [4], [8]])
+        >>> ops.segment_max(features, torch.tensor([[0, 2], [0.5, 2.5]])).tolist()
+        [[2.0], [4.0]]
     """
     return _segment_max(features, segments, videos, offsets)[0]

@@ -52,8 +52,8 @@ def segment_vote(
     One that nothing votes for stays where it is. Bad values are errors, as in `soft_nms`.
 
     Args:
-        kept: ``Tensor[K, 2]``.
-        segments: ``Tensor[N, 2]``, the voters.
+        kept: ``Tensor[K, 2]``, ``[start, end)`` in any unit.
+        segments: ``Tensor[N, 2]``, the voters, in the same unit.
         scores: ``Tensor[N]``, their weights.
         threshold: the least tIoU of a voter.
         weigh_by_tiou: also multiplies each weight by the tIoU.
@@ -61,5 +61,12 @@ def segment_vote(
 
     Returns:
         ``Tensor[K, 2]``.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> segments = torch.tensor([[0.0, 10], [1, 11], [20, 30]])
+        >>> ops.segment_vote(segments[:1], segments, torch.tensor([0.75, 0.25, 0.5]), threshold=0.5)
+        tensor([[ 0.2500, 10.2500]])
     """
     return _segment_vote(kept, segments, scores, threshold, weigh_by_tiou, dialect.allow_reversed)

@@ -107,7 +107,8 @@ def soft_nms(
     """Picks the best segment, lowers the scores of those that overlap it, and repeats. No gradient.
 
     Args:
-        segments: ``Tensor[N, 2]``. A bound that is not finite, or an end before its start, is an error.
+        segments: ``Tensor[N, 2]``, ``[start, end)`` in any unit. A bound that is not finite, or an end
+            before its start, is an error.
         scores: ``Tensor[N]``, all finite.
         sigma: the width of the Gaussian decay.
         min_score: a segment is dropped once its score is under this.
@@ -123,17 +124,13 @@ def soft_nms(
     Returns:
         The kept indices (``Tensor[K]``, int64) and their decayed scores, by descending score, and the lower
         index first on a tie.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> segments = torch.tensor([[0.0, 10], [1, 11], [20, 30]])
+        >>> ops.soft_nms(segments, torch.tensor([0.9, 0.8, 0.7]), sigma=0.5)
+        (tensor([0, 2, 1]), tensor([0.9000, 0.7000, 0.2097]))
     """
-    return _soft_nms(
-        segments,
-        scores,
-        method,
-        threshold,
-        sigma,
-        min_score,
-        groups,
-        videos,
-        max_keep,
-        max_keep_per_video,
-        *dialect,
-    )
+    rule = method, threshold, sigma, min_score
+    return _soft_nms(segments, scores, *rule, groups, videos, max_keep, max_keep_per_video, *dialect)

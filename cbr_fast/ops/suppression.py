@@ -16,13 +16,21 @@ ValueRule = tuple[bool, bool]  # whether reversed segments are allowed, and whet
 
 
 class Dialect(NamedTuple):
-    """Departures from the plain rules, which let the drop-ins give other detectors' exact answers."""
+    """Departures from the plain rules, which let the drop-ins give other detectors' exact answers.
 
-    inclusive: bool = False  # a tIoU equal to the threshold counts
-    padding: float = 0.0  # added to both lengths in the union
-    allow_reversed: bool = False  # a reversed segment overlaps nothing, and is no error
-    keep_first: bool = False  # soft-NMS keeps the best of each group even under min_score
-    threshold_per_length: float = 0.0  # soft-NMS raises the threshold with the kept segment's length
+    Attributes:
+        inclusive: a tIoU equal to the threshold counts.
+        padding: added to both lengths in the union, in the segments' unit.
+        allow_reversed: a reversed segment overlaps nothing, and is no error.
+        keep_first: soft-NMS keeps the best of each group even under ``min_score``.
+        threshold_per_length: soft-NMS raises the threshold by this times the kept segment's length.
+    """
+
+    inclusive: bool = False
+    padding: float = 0.0
+    allow_reversed: bool = False
+    keep_first: bool = False
+    threshold_per_length: float = 0.0
 
 
 PLAIN = Dialect()

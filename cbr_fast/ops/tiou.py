@@ -42,9 +42,21 @@ _tiou = register("tiou(Tensor a, Tensor b) -> Tensor", _run, _shapes, _backward,
 
 
 def tiou(a: Tensor, b: Tensor) -> Tensor:
-    """``Tensor[N, M]``: the tIoU of each of ``a`` (``Tensor[N, 2]``) with each of ``b`` (``Tensor[M, 2]``).
+    """The temporal intersection over union of every pair of segments. Gradients go to both arguments.
 
-    Empty and reversed segments give 0, and a NaN bound gives NaN. The result is float32, or float64 where
-    float32 could not hold the input. Gradients go to both.
+    Empty and reversed segments give 0, and a NaN bound gives NaN.
+
+    Args:
+        a: ``Tensor[N, 2]``, ``[start, end)`` in any unit.
+        b: ``Tensor[M, 2]``, in the same unit.
+
+    Returns:
+        ``Tensor[N, M]``, float32, or float64 where float32 could not hold the input.
+
+    Examples:
+        >>> import torch
+        >>> from cbr_fast import ops
+        >>> ops.tiou(torch.tensor([[0.0, 10]]), torch.tensor([[0.0, 5], [10, 20]]))
+        tensor([[0.5000, 0.0000]])
     """
     return _tiou(a, b)
