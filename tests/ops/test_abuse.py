@@ -163,19 +163,11 @@ def test_past_two_to_the_31_elements(request, where):
 
 
 @unsanitized
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["baseline", "avx2"])
 def test_narrower_simd_passes_the_reference_tests(level):
-    selection = "cpu and (reference or layers or sixteen or million)"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        Path(__file__).parent,
-        "-k",
-        selection,
-    ]
+    selection = "cpu and (reference or layers or sixteen or million or linear or convolutions)"
+    options = "-q", "-p", "no:cacheprovider", "-k", selection
+    command = [sys.executable, "-m", "pytest", *options, Path(__file__).parent]
     run = subprocess.run(command, env=os.environ | {"CBR_SIMD": level}, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout

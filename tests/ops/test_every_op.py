@@ -123,6 +123,7 @@ def test_opcheck(real_device, call):
         torch.library.opcheck(op, (first.detach().requires_grad_(), *rest))
 
 
+@pytest.mark.slow
 def test_all_ops_compile_into_one_graph(real_device):
     def run_all(*arguments):
         return [call(*arguments) for call in CALLS.values()]

@@ -108,6 +108,22 @@ def test_large_groups_give_the_bits_of_the_cpu(device, seed):
         assert_close(found, on_the_cpu(call, segments, scores, **options), atol=0, rtol=0, check_device=False)
 
 
+@pytest.mark.parametrize(("count", "dtype"), [(100_000, torch.float32), (1_100_000, torch.float64)], ids=str)
+def test_a_group_too_large_for_one_level_of_the_tournament(device, count, dtype):
+    """A lane of CUDA's soft-NMS then answers for several tiles, and in the second case for more than 32."""
+    segments = random_segments(count, count // 3, 30, 0, None, dtype)
+    scores = torch.rand(count, generator=generator(1), dtype=dtype)
+    scores[segments[:, 0] < 100] += 1  # so that the first picks decay each other
+    found = ops.soft_nms(segments.to(device), scores.to(device), max_keep=100)
+    expected = on_the_cpu(ops.soft_nms, segments, scores, max_keep=100)
+    assert_close(found, expected, atol=0, rtol=0, check_device=False)
+
+
+def test_negative_padding_raises_the_overlap(device):
+    segments, scores = torch.tensor([[0.0, 10], [6, 16]], device=device), torch.ones(2, device=device)
+    assert ops.nms(segments, scores, 0.6, dialect=ops.Dialect(padding=-5)).tolist() == [0]  # 4 / 6
+
+
 def test_the_gaussian_decay_is_within_a_rounding_of_exp(device):
     overlaps = torch.rand(500, generator=generator(0))
     segments = torch.stack([torch.zeros(1000), torch.cat([torch.ones(500), overlaps])], dim=1)

@@ -3,9 +3,10 @@
 import json
 
 import pytest
-from pretend_gpu import counting, machine
+from pretend_gpu import counting
 
 from cbr_fast import Detector, InputError
+from cbr_fast.ops import _native
 from cbr_fast.ops._probe import gpu_fault
 
 
@@ -70,12 +71,11 @@ def test_50_salads_through_the_cuda_kernels(cbr, real_data, tmp_path, cuda_kerne
 def test_a_gpu_that_the_build_cannot_use(cbr, model, synthetic, monkeypatch, request, cause):
     calls = []
 
-    class Failing:
-        def __getattr__(self, name):
-            calls.append(name)
-            raise RuntimeError(f"CUDA error: {cause}")
+    def fail(kernel, *_):
+        calls.append(kernel)
+        raise RuntimeError(f"CUDA error: {cause}")
 
-    monkeypatch.setattr(machine, "kernels", Failing())
+    monkeypatch.setattr(_native, "call_cuda", fail)
     gpu_fault.cache_clear()
     request.addfinalizer(gpu_fault.cache_clear)
     printed = cbr("detect", model, synthetic / "features/video_03.npy")

@@ -11,6 +11,8 @@ from torch.testing import assert_close
 
 from cbr_fast import ops
 from cbr_fast.ops import crossover
+from cbr_fast.ops.convolve import convolve, tap_shifts
+from cbr_fast.ops.linear import linear
 
 COUNT = 700  # enough for every launch that a call can make
 CALLS = {"nms": partial(ops.nms, threshold=0.5), "soft_nms": partial(ops.soft_nms, min_score=0.5)}
@@ -77,3 +79,18 @@ def test_the_gradient_of_pooling_is_allowed_where_results_must_be_deterministic(
         torch.use_deterministic_algorithms(False)
     assert not ledger.of("wait")
     assert_close(features.grad.cpu(), expected)
+
+
+def test_the_products_go_to_torch_and_never_wait():
+    random = generator(0)
+    given = [torch.randn(shape, generator=random) for shape in [(30, 4), (4, 12), (4,), (1, 2, 4)]]
+    given += [torch.tensor([0, 9, 30]), tap_shifts([3])]
+
+    def run(units, weight, bias, gains, offsets, shifts):
+        return linear(convolve(units, offsets, [(3, weight, bias)], shifts, gains), weight[:, :4], bias)
+
+    on_gpu = [tensor.cuda() for tensor in given]
+    with counting() as ledger:
+        found = run(*on_gpu)
+    assert not [entry for entry in ledger if entry.kind == "wait" or entry.what.startswith("cbr ")]
+    assert_close(found.cpu(), run(*given))
