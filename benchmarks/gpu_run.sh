@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks and times the CUDA path on a GPU machine with no network. A call keeps going past a part that fails,
-# and its parts' time limits add up to under 10 minutes. It writes only logs and JSON to OUT (default: gpu-run).
+# and ends within 10 minutes. It writes only logs and JSON to OUT (default: gpu-run).
 #
 #   benchmarks/gpu_run.sh [OUT]            builds, then runs the tests, `cbr demo` and the benchmarks
 #   benchmarks/gpu_run.sh sanitize [OUT]   builds, then runs each kernel under compute-sanitizer's four tools
@@ -10,7 +10,8 @@
 #       for its version of Python (default: 3.12). Copy that folder along with the checkout.
 #
 # The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest and
-# pytest-benchmark. The detector's parts also need safetensors, tqdm and msgspec. Absent peers are skipped.
+# pytest-benchmark. The detector's parts also need the package's other dependencies (msgspec, pyarrow, h5py,
+# safetensors and tqdm). Absent peers are skipped, and so is extraction without transformers.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
@@ -66,28 +67,28 @@ build() {
 }
 export -f build
 
-pytest=(python -m pytest -q -p no:cacheprovider --continue-on-collection-errors)
+pytest=(python -m pytest -q -p no:cacheprovider --continue-on-collection-errors -m "not hub")
 part build 90 bash -c 'build "$@"' - "$scratch" "$architecture"
 
 if [ $mode = sanitize ]; then
   # Without torch's caching allocator, each tensor is an allocation of its own, whose bounds are checked.
   export PYTORCH_NO_CUDA_MEMORY_CACHING=1
   for tool in memcheck synccheck initcheck racecheck; do
-    # initcheck must see torch's kernels write what ours read. racecheck sees only shared memory, which the
-    # NMS kernels do not use; tests/native covers those.
+    # initcheck must see torch's kernels write what ours read.
     only_ours=(--kernel-name kns=cbr)
     [ $tool = initcheck ] && only_ours=()
     part $tool 115 compute-sanitizer --tool $tool --error-exitcode 1 "${only_ours[@]}" \
-      "${pytest[@]}" tests/ops/test_every_op.py -k "gpu and each_kernel_once"
+      "${pytest[@]}" tests/ops -k "gpu and (each_kernel_once or larger_than_a_block)"
   done
   exit $failed
 fi
 
 python -c "import msgspec" 2>/dev/null ||
   echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
-part tests 170 "${pytest[@]}" tests/ops tests/model tests/detection tests/training tests/compat tests/metrics \
-  -m "slow or not slow" -k "gpu or (cuda and not build)"
-part demo 70 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)"
-part benchmarks 240 "${pytest[@]}" benchmarks/test_gpu.py benchmarks/test_gpu_detector.py "${rehearse[@]}" \
-  --benchmark-json="$out/gpu.json" --benchmark-storage="$scratch/storage"
+part op-tests 150 "${pytest[@]}" tests/ops -k gpu
+part detector-tests 70 "${pytest[@]}" tests/model tests/detection tests/training tests/compat tests/metrics \
+  -k "gpu or (cuda and not build)"
+part demo 60 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)"
+part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py \
+  "${rehearse[@]}" --benchmark-json="$out/gpu.json" --benchmark-storage="$scratch/storage"
 exit $failed

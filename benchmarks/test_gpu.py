@@ -110,15 +110,33 @@ def test_suppression_against_our_cpu_kernel(race, gpu, op, size):
     race(f"`{op}`, {size}", on_gpu, {"our CPU kernel": on_cpu}, 1)
 
 
+def test_the_gradient_of_window_pool(race, pooling):
+    def gradient_by(pool):
+        features = pooling[0].detach().requires_grad_()
+        pooled = pool(features, *pooling[1:])
+        return partial(torch.autograd.grad, pooled, features, pooled.detach(), retain_graph=True)
+
+    ours, peer = map(gradient_by, (ops.window_pool, partial(baselines.window_pool, baselines.gather_means)))
+    assert_close(ours(), peer(), atol=1e-2, rtol=1e-3)
+    race("The gradient of `window_pool`, 2,304 x 2,048", ours, {"autograd of the plain form": peer}, 1)
+
+
 def by_way_of_the_cpu(call, *tensors):
     results = call(*(tensor.cpu() for tensor in tensors))
     return [result.to(tensors[0].device) for result in (results if isinstance(results, tuple) else [results])]
+
+
+def fused_step(rows, segments, scores):
+    """Three regions, a hidden layer of 8 and 4 outputs, with weights cut from the rows."""
+    table, layers = ops.projected_sums(rows, rows[:24]), (rows[0, :8], rows[:4, :8], rows[0, :4])
+    return ops.pooled_mlp(table, segments, ops.context_regions(4), *layers)
 
 
 AGAINST_THE_CPU = {
     "window_pool": lambda rows, segments, scores: ops.window_pool(rows, segments, 4),
     "roi_align": lambda rows, segments, scores: ops.roi_align(rows, segments, 4),
     "segment_max": lambda rows, segments, scores: ops.segment_max(rows, segments),
+    "pooled_mlp": fused_step,
     "tiou": lambda segments, scores: ops.tiou(segments, segments[:200]),
     "match": lambda segments, scores: ops.match(segments, segments[:200]),
     "nms": lambda segments, scores: ops.nms(segments, scores, 0.5),
@@ -131,7 +149,7 @@ AGAINST_THE_CPU = {
 @pytest.mark.parametrize("op", AGAINST_THE_CPU)
 def test_no_op_is_slower_than_our_cpu_kernel_and_the_copies(race, gpu, op, count):
     call, tensors = AGAINST_THE_CPU[op], workloads.segments(count, gpu)
-    if op in ("window_pool", "roi_align", "segment_max"):
+    if op in ("window_pool", "roi_align", "segment_max", "pooled_mlp"):
         tensors = workloads.features(count // 3, 64, gpu), *tensors
     peers = {"our CPU kernel and the copies": partial(by_way_of_the_cpu, call, *tensors)}
     race(f"`{op}`, {count:,} segments, against a trip to the CPU", partial(call, *tensors), peers, 1)

@@ -1,5 +1,6 @@
-"""The cascade, detection and training on a GPU. `--rehearse` runs the same code on the CPU."""
+"""The cascade, detection, training and extraction on a GPU. `--rehearse` runs the same code on the CPU."""
 
+from dataclasses import replace
 from functools import partial
 
 import baselines
@@ -14,6 +15,7 @@ from cbr_fast.training import named_recipe
 from cbr_fast.training.corpus import Corpus
 from cbr_fast.training.start import new_model
 from cbr_fast.training.trainer import Trainer
+from cbr_fast.video import load_encoder
 
 
 @pytest.fixture
@@ -51,3 +53,18 @@ def test_training_step(race, gpu, tmp_path):
         return partial(Trainer(model.to(device), corpus).step, 0.5)
 
     race("A training step, width 2,048", step_on(gpu), {"the CPU": step_on("cpu")}, 10)
+
+
+def test_extraction_in_half_precision(race, gpu):
+    """Random weights in the shape of DINOv2-small, so that neither a download nor a decoder is needed."""
+    transformers = pytest.importorskip("transformers", reason="the video extra is absent")
+    torch.manual_seed(0)
+    layers, frames = (12, 64) if gpu.type == "cuda" else (1, 2)
+    shape = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, num_hidden_layers=layers)
+    network = transformers.Dinov2Model(shape)
+    network.register_forward_hook(lambda _, pixels, output: output.pooler_output)
+    exact = load_encoder({"name": "module"}, gpu, network)
+    units = torch.randint(256, (frames, 1, 3, 168, 294), dtype=torch.uint8)
+    ours, peer = (partial(each.encode, units) for each in (replace(exact, precision=torch.float16), exact))
+    assert 0 < (ours() - peer()).norm() < 0.03 * peer().norm()
+    race("Encoding 64 frames in half precision", ours, {"float32": peer}, 1)

@@ -9,27 +9,16 @@ from cbr_fast import Detector, InputError
 from cbr_fast.ops import _native
 from cbr_fast.ops._probe import gpu_fault
 
+pytestmark = pytest.mark.slow
+
 
 def average_map(cbr, folder, rate, out, *options):
     """Trains, detects and evaluates; the first two on the device that ``options`` end with."""
-    annotations, model, results = (
-        ("--annotations", folder / "annotations.json"),
-        out / "model",
-        out / "found.json",
-    )
+    annotations = "--annotations", folder / "annotations.json"
+    model, results, tested = out / "model", out / "found.json", (*annotations, "--subset", "test")
     cbr("train", "--features", folder / "features", *annotations, "--rate", rate, "--out", model, *options)
-    cbr(
-        "detect",
-        model,
-        folder / "features",
-        *annotations,
-        "--subset",
-        "test",
-        "--out",
-        results,
-        *options[-2:],
-    )
-    printed = cbr("evaluate", results, *annotations, "--subset", "test", "--json")
+    cbr("detect", model, folder / "features", *tested, "--out", results, *options[-2:])
+    printed = cbr("evaluate", results, *tested, "--json")
     return json.JSONDecoder().raw_decode(printed)[0]["average_mAP"]
 
 
@@ -43,7 +32,6 @@ def test_both_devices_learn_alike(cbr, synthetic, tmp_path, recipe):
     assert on_cpu > 0.3 and on_gpu == pytest.approx(on_cpu, abs=0.02)
 
 
-@pytest.mark.slow
 def test_50_salads_through_the_cuda_kernels(cbr, real_data, tmp_path, cuda_kernels):
     settings = [
         "steps=100",

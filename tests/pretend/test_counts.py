@@ -69,7 +69,7 @@ def test_a_cascade_step(classes):
 
 
 def test_many_videos_go_in_packs_whose_uploads_overlap_the_work(monkeypatch):
-    monkeypatch.setitem(pieces.BATCH_BYTES, "cuda", 32 << 20)
+    monkeypatch.setitem(pieces.BATCH_BYTES, "cuda", 12 << 20)
     videos = [random_features(20 + seed % 50, 32, seed) for seed in range(213)]
     with counting() as ledger:
         assert len(list(default_detector().detect_many(videos))) == 213
@@ -144,6 +144,7 @@ def test_a_training_step(dataset, monkeypatch, fits):
     assert bool(ledger.of("upload")) != fits
 
 
+@pytest.mark.slow
 def test_a_longer_run_waits_no_more_often(dataset, monkeypatch):
     monkeypatch.setattr("cbr_fast.training.loop.SECONDS_BETWEEN_CHECKPOINTS", 1e9)
 
