@@ -52,6 +52,10 @@ def count_steps(host_core):
     """Returns the chain and the work of a call, and what it kept, which must be what the CPU keeps."""
     counts = native_build.counts_of(host_core)
 
+    def use_device(multiprocessors):
+        counts.multiprocessors = multiprocessors
+        host_core.cuda.use_stream(0, 0)  # which is when the kernels ask for that number
+
     def run(op, segments, scores):
         expected = CALLS[op](segments, scores)
         with pytest.MonkeyPatch.context() as patch:
@@ -59,13 +63,14 @@ def count_steps(host_core):
             patch.setattr(
                 _native, "call_cuda", lambda name, _, values: getattr(host_core.cuda, name)(*values)
             )
-            patch.setattr(counts, "multiprocessors", 132)
             counts.chain = counts.work = 0
             assert_close(CALLS[op](segments, scores), expected, atol=0, rtol=0)
         assert counts.work > 20 * len(segments), "basic blocks are not being counted"
         return counts.chain, counts.work, expected[0]
 
-    return run
+    use_device(132)
+    yield run
+    use_device(1)
 
 
 @pytest.mark.slow
