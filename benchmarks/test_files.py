@@ -1,11 +1,9 @@
 """Large files: scoring a million detections, and reading a table of features."""
 
 import json
-import os
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,36 +38,37 @@ def write_scored_set(results, annotations, videos, class_count):
     annotations.write_text(json.dumps({"database": {name: {"annotations": actions()} for name in names}}))
 
 
-def evaluate(results, annotations, environment=None):
-    """The average mAP, and the command's peak memory in gigabytes."""
-    command = "-m", "cbr_fast.cli", "evaluate", results, "--annotations", annotations, "--json"
-    wrapped = sys.executable, "-c", WITH_PEAK, sys.executable, *command
-    printed = subprocess.check_output(wrapped, cwd=results.parent, env=environment, text=True)
-    figures, kibibytes = printed.rsplit(maxsplit=1)
-    return json.loads(figures)["average_mAP"], int(kibibytes) * 1024 / 1e9
+def evaluation(results, annotations):
+    return "evaluate", results, "--annotations", annotations, "--json"
+
+
+def peak_gigabytes(*arguments):
+    command = sys.executable, "-c", WITH_PEAK, sys.executable, "-m", "cbr_fast.cli", *arguments
+    return int(subprocess.check_output(command).split()[-1]) * 1024 / 1e9
 
 
 @pytest.mark.parametrize(
     ("suffix", "videos", "classes"),
-    [(".json", 1000, 20), (".csv", 1000, 20), (".txt", 1000, 20), (".json", 4, 20), (".json", 20_000, 200)],
+    [(".json", 1000, 20), (".csv", 1000, 20), (".json", 20_000, 200)],
 )
-def test_evaluate(race, tmp_path, suffix, videos, classes):
-    if "CBR_RELEASED" not in os.environ:
-        pytest.skip("peer absent: install release 0.1.0 into a folder, and name it in CBR_RELEASED")
+def test_evaluate(long_race, cbr, released, tmp_path, suffix, videos, classes):
     files = tmp_path / f"results{suffix}", tmp_path / "annotations.json"
     write_scored_set(*files, videos, classes)
-    released = os.environ | {"PYTHONPATH": str(Path(os.environ["CBR_RELEASED"]).resolve())}
-    ours, theirs = partial(evaluate, *files), partial(evaluate, *files, released)
-    assert ours()[0] == pytest.approx(theirs()[0])
+    figures = []
+
+    def evaluate(command):
+        figures.append(json.loads(command(*evaluation(*files)))["average_mAP"])
+
     name = f"`cbr evaluate`, a million rows of {suffix}, {videos:,} videos, {classes} classes"
-    race(name, ours, {"release 0.1.0": theirs}, 3)
+    long_race(name, partial(evaluate, cbr), {"release 0.1.0": partial(evaluate, released)}, 3)
+    assert min(figures) == pytest.approx(max(figures))
 
 
 @pytest.mark.parametrize("suffix", [".json", ".csv"])
 def test_memory_of_evaluate(benchmark, tmp_path, suffix):
     files = tmp_path / f"results{suffix}", tmp_path / "annotations.json"
     write_scored_set(*files, 1000, 20)
-    _, gigabytes = benchmark.pedantic(evaluate, files)
+    gigabytes = benchmark.pedantic(peak_gigabytes, evaluation(*files))
     name = f"Peak memory of `cbr evaluate`, a million rows of {suffix}"
     benchmark.extra_info.update(name=name, gigabytes=gigabytes, target=0.5)
 

@@ -35,7 +35,7 @@ def gpu():
     return torch.device("cuda")
 
 
-@pytest.fixture(params=["cpu", "on_host", "gpu"])
+@pytest.fixture(params=["cpu", pytest.param("on_host", marks=pytest.mark.slow), "gpu"])
 def device(request, monkeypatch):
     """Each back end in turn: the CPU kernels, the CUDA kernels on the host, and those on a GPU."""
     if request.param == "gpu":
@@ -105,5 +105,9 @@ def model(data_options, tmp_path_factory):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker("real_data")
+        if "host_core" in item.fixturenames:
+            item.add_marker("slow")  # it compiles the core again
         if "gpu" in item.fixturenames:
             item.extra_keyword_matches.add("gpu")  # so that `-k gpu` finds every test that needs one

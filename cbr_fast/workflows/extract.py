@@ -63,7 +63,7 @@ def extract(
     require("av")
     unit_clock(timing)
     if batch_size is not None and batch_size < 1:
-        raise InputError(f"The batch size must be at least 1, got {batch_size}.")
+        raise InputError(f"--batch-size must be at least 1, got {batch_size}.")
     paths = _videos(as_paths(videos))
     targets = {path: Path(out) / f"{name}.safetensors" for name, path in name_videos(paths).items()}
     present = _extracted_files(Path(out))

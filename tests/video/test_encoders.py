@@ -42,6 +42,7 @@ def published_dinov2(model, pixels):
         ),
     ],
 )
+@pytest.mark.hub
 def test_cropping_encoders_match_their_published_pipelines(pictures, name, processor, published, width):
     transformers = pytest.importorskip("transformers")
     encoder = load_encoder({"name": name, "framing": "crop"}, "cpu")
@@ -77,6 +78,7 @@ class WideProducts(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("name", PRETRAINED)
+@pytest.mark.hub
 def test_bfloat16_is_used_only_where_it_moves_features_by_under_3_percent(pictures, monkeypatch, name):
     pytest.importorskip("transformers")
     monkeypatch.setattr(encoders._C, "HAS_BFLOAT16", True)
@@ -102,6 +104,7 @@ def test_the_next_batch_is_decoded_while_this_one_is_encoded(write_video, mean_c
     assert len(rows) == 3
 
 
+@pytest.mark.hub
 def test_loading_draws_no_bar_off_a_terminal_and_leaves_the_users_bars_alone(capsys):
     transformers = pytest.importorskip("transformers")
     load_encoder({"name": "facebook/dinov2-small"}, "cpu")

@@ -10,6 +10,7 @@ from cbr_fast.cli import main
 from cbr_fast.data import open_features
 
 pytest.importorskip("transformers")
+pytestmark = pytest.mark.hub
 
 
 def cbr(*arguments):

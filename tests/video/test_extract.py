@@ -33,6 +33,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.safetensors")}
 
 
+@pytest.mark.hub
 def test_the_command_stores_what_encode_video_gives_and_names_a_broken_file(videos, out, capsys):
     pytest.importorskip("transformers")
     videos[1].write_bytes(videos[1].read_bytes()[:500])

@@ -104,6 +104,7 @@ def test_an_old_folder_is_replaced_only_on_request(folder, new_video, settings):
 
 
 @pytest.mark.parametrize(("options", "framing"), [([], "whole"), (["--framing", "crop"], "crop")])
+@pytest.mark.hub
 def test_the_command_records_the_framing(tmp_path, options, framing):
     pytest.importorskip("transformers")
     assert main(["extract", str(CLIP), "--out", str(tmp_path), "--rate", "0.1", *options]) == 0

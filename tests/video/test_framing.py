@@ -59,6 +59,7 @@ def test_any_shape_keeps_its_outermost_pixels_at_the_cost_of_the_square(name):
 
 
 @pytest.mark.parametrize("name", PRETRAINED)
+@pytest.mark.hub
 def test_a_pretrained_encoder_sees_every_edge(name):
     pytest.importorskip("transformers")
     encoder = load_encoder({"name": name}, "cpu")
@@ -78,7 +79,7 @@ def test_a_rotated_video_keeps_its_edges(write_video, tmp_path, edge):
     np.testing.assert_array_equal(bright, lit(grey(8, 8), edge, share=1 / 8)[..., 0] == 255)
 
 
-@pytest.mark.parametrize("name", ["module", DEFAULT_ENCODER])
+@pytest.mark.parametrize("name", ["module", pytest.param(DEFAULT_ENCODER, marks=pytest.mark.hub)])
 def test_a_video_may_change_its_shape_even_within_a_unit(write_video, tmp_path, name):
     pictures = [lit(grey(72, 128), "left"), lit(grey(128, 72), "bottom")]
     parts = [write_video(tmp_path / f"{n}.ts", [picture] * 10) for n, picture in enumerate(pictures)]

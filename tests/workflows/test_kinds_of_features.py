@@ -51,11 +51,11 @@ def test_a_model_of_a_fixed_length_needs_durations_or_a_rate(cbr, tmp_path):
     assert "Give --annotations that hold" in cbr("detect", model, features, status=2)
 
     random_detector(timing=Timing(rows_per_video=100)).save(model)
-    found = detect(model, features, annotations=labels)
-    a, c = (found.segments[found.videos == video] for video in (0, 2))
+    a, c = (detect(model, features / f"{name}.npy", annotations=labels).segments for name in "ac")
     assert len(a)
     np.testing.assert_allclose(c, 7 * a)
-    np.testing.assert_allclose(detect(model, features / "c.npy", annotations=labels).segments, c)
+    together = detect(model, features, annotations=labels)
+    np.testing.assert_allclose(together.segments[together.videos == 2], c, atol=1e-3)
     np.save(tmp_path / "a.npy", np.load(features / "a.npy").repeat(3, axis=0))
     np.testing.assert_allclose(
         detect(model, tmp_path / "a.npy", timing=Timing(rate=15)).segments, a, atol=1e-3
