@@ -1,7 +1,6 @@
 // Greedy NMS with no N x N mask. A segment is suppressed if a better one that conflicts with it is kept, and
 // kept once all of those are suppressed. Blocks first apply that rule to overlapping stretches of the
-// timeline, which settles nearly all of sparse input. What stays open is then taken in order of rank, 32 at a
-// time.
+// timeline, which settles nearly all of sparse input. The rest goes in order of rank, 32 at a time.
 #include "cuda/grouping.cuh"
 
 namespace cbr::cuda {
@@ -219,8 +218,8 @@ __device__ __forceinline__ int settle_candidates(const Timeline<Real>& timeline,
     if (lane == 0) open_counts[warp] = __popc(open_lanes);
     if (!__syncthreads_or(open)) return total;
 
-    // The best 32 form a batch. One sum counts the open segments of all warps, and above that, of earlier
-    // ones.
+    // The best 32 form a batch. One sum counts the open segments of all warps in its low half, and those of
+    // earlier warps in its high half.
     const int counts = int(warp_sum(open_counts[lane] * (lane < warp ? 0x10001u : 1u)));
     const int size = lesser(counts & 0xffff, int{kWarp});
     const int slot = (counts >> 16) + count_below(open_lanes, lane);

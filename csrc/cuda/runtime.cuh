@@ -65,8 +65,7 @@ __device__ __forceinline__ void store(T* address, const Pack<T, kSize>& values) 
   *reinterpret_cast<Pack<T, kSize>*>(address) = values;
 }
 
-// Calls body with the number of Real in a pack: 16 bytes' worth where the width and addresses allow, else
-// one.
+// Calls body with the size of a pack: 16 bytes' worth of Real if the width and addresses allow, else one.
 template <class Real, class Body>
 void with_pack_size(int64_t width, std::initializer_list<const void*> addresses, Body body) {
   constexpr int kWide = 16 / sizeof(Real);
