@@ -22,10 +22,21 @@ COMMANDS = {
     "info": "say what was built, or what a model holds",
 }
 _OUT_OF_MEMORY = re.compile("allocate memory|out of memory|bad_alloc")
+# The library names its arguments, as in `rate`, `layout="TD"` or `overwrite=True`.
+_ARGUMENT = re.compile(
+    "`(annotations|columns|format|fps|layout|overwrite|proposals|rate|stride|subset|time_unit|videos|window)"
+    r'(?:=True|="?([\w.+-]+)"?)?`'
+)
+
+
+class _Notes(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _with_flags(record.getMessage())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     logger, notes = logging.getLogger("cbr_fast"), logging.StreamHandler()
+    notes.setFormatter(_Notes())
     logger.addHandler(notes)
     logger.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a terminal that lacks its letters
@@ -61,9 +72,23 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             command = import_module(f"cbr_fast.cli.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    return parser.parse_args(argv)
+    return parser.parse_args(_one_annotations_each(argv))
+
+
+def _one_annotations_each(argv: Sequence[str]) -> list[str]:
+    """Ahead of a command's other files, --annotations takes one file, so that it cannot swallow them."""
+    words = list(argv)
+    if words[:1] in (["detect"], ["evaluate"], ["report"]) and words[1:2] and words[1].startswith("-"):
+        while "--annotations" in words[:-1]:
+            place = words.index("--annotations")
+            words[place : place + 2] = [f"--annotations={words[place + 1]}"]
+    return words
+
+
+def _with_flags(message: str) -> str:
+    return _ARGUMENT.sub(lambda named: f"--{named[1].replace('_', '-')} {named[2] or ''}".rstrip(), message)
 
 
 def _fail(message: str) -> int:
-    print(f"cbr: {message}", file=sys.stderr)
+    print(f"cbr: {_with_flags(message)}", file=sys.stderr)
     return 2

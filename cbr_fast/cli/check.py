@@ -1,7 +1,7 @@
 import argparse
 from dataclasses import astuple
 
-from cbr_fast.cli.options import add_dataset_arguments, timing_from
+from cbr_fast.cli.options import add_dataset_arguments, annotations_from, timing_from
 from cbr_fast.cli.table import format_table, printable
 from cbr_fast.data.messages import counted
 from cbr_fast.model import DEFAULT_RECIPE, RECIPES
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     summary = check(
         arguments.features,
-        arguments.annotations,
+        annotations_from(arguments),
         timing_from(arguments),
         subset=arguments.subset,
         layout=arguments.layout,

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from cbr_fast.cli.options import add_dataset_arguments, add_overwrite_argument, timing_from
+from cbr_fast.cli.options import add_dataset_arguments, add_overwrite_argument, annotations_from, timing_from
 from cbr_fast.cli.settings import add_training_arguments, recipe_and_settings
 from cbr_fast.cli.table import format_table
 from cbr_fast.model import DEFAULT_RECIPE
@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     recipe, settings = recipe_and_settings(arguments)
     outcome = crossval(
         arguments.features,
-        arguments.annotations,
+        annotations_from(arguments),
         timing_from(arguments),
         folds=arguments.folds,
         group=arguments.group,

@@ -5,10 +5,12 @@ import argparse
 import numpy as np
 
 from cbr_fast.cli.options import (
+    add_annotation_arguments,
     add_device_argument,
     add_layout_argument,
     add_overwrite_argument,
     add_timing_arguments,
+    annotations_from,
     timing_from,
 )
 from cbr_fast.cli.settings import add_settings_arguments, settings_from
@@ -24,12 +26,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="from cbr train")
     add("inputs", nargs="+", metavar="INPUT", help="feature files, videos, or folders of them")
-    add("--out", metavar="FILE", help=".csv, .tsv or .vtt for the events; .json or .txt for every candidate")
+    add(
+        "--out",
+        metavar="FILE",
+        help=".csv, .tsv, .vtt, .eaf (ELAN) or .label-studio.json for the events; "
+        ".json or .txt for every candidate",
+    )
     add("--all", action="store_true", help="give every candidate on the terminal, in tables and in subtitles")
     add("--show", type=float, metavar="SCORE", help="the least score of an event (default: the model's)")
     add("--summary", metavar="FILE.csv", help="write the events' counts and durations by video and class")
     add("--refine", metavar="RESULTS", help="pass another detector's segments through the cascade")
-    add("--annotations", metavar="FILE", help="only picks the videos, and supplies their fps and durations")
+    add(
+        "--videos",
+        metavar="DIR",
+        help="the videos for ELAN or Label Studio to show, if the inputs are features",
+    )
+    add_annotation_arguments(
+        parser, "only picks the videos, and supplies their fps and durations", required=False
+    )
     add("--subset", metavar="NAME", help="use only this subset of the annotations")
     add("--proposals", action="store_true", help="give class-blind segments, with no score threshold")
     add_overwrite_argument(parser)
@@ -45,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.model,
             arguments.inputs,
             arguments.out,
-            annotations=arguments.annotations,
+            annotations=annotations_from(arguments),
             subset=arguments.subset,
             timing=timing_from(arguments),
             fps=arguments.fps,
@@ -54,6 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
             show=arguments.show,
             all_candidates=arguments.all,
             summary=arguments.summary,
+            videos=arguments.videos,
             settings=settings_from(arguments),
             device=arguments.device,
             layout=arguments.layout,

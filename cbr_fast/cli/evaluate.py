@@ -5,6 +5,7 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
+from cbr_fast.cli.options import add_annotation_arguments, annotations_from
 from cbr_fast.cli.table import format_table, printable
 from cbr_fast.metrics import PROTOCOLS, DetectionScore, EventFigures, EventScore
 from cbr_fast.workflows.evaluate import Evaluation, ProposalScore, compare_detections, compare_proposals
@@ -14,7 +15,7 @@ _EVENT_HEADINGS = ("precision", "recall", "F1", "events", "truths", "count error
 
 def add_scoring_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
     """The options that ``evaluate`` and ``report`` share."""
-    parser.add_argument("--annotations", metavar="FILE", required=required, help="the true actions")
+    add_annotation_arguments(parser, "the true actions", required=required)
     parser.add_argument(
         "--subset", metavar="NAME", help="a subset, or 'all' (default: the one with the results' videos)"
     )
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    files, annotations = list(dict.fromkeys(arguments.results)), arguments.annotations
+    files, annotations = list(dict.fromkeys(arguments.results)), annotations_from(arguments)
     options = {"subset": arguments.subset, "thresholds": arguments.tiou, "fps": arguments.fps}
     if arguments.proposals:
         recalls = dict(zip(files, compare_proposals(files, annotations, **options), strict=True))

@@ -2,9 +2,13 @@
 
 import argparse
 import math
+import re
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from cbr_fast.data import Timing
+from cbr_fast.data import AnnotationFiles, Timing
+from cbr_fast.data.annotations import COLUMNS, FORMATS, TIME_UNITS
 from cbr_fast.errors import InputError
 
 
@@ -47,6 +51,34 @@ def add_layout_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_annotation_arguments(parser: argparse.ArgumentParser, purpose: str, *, required: bool) -> None:
+    add = parser.add_argument_group("annotations").add_argument
+    several = partial(add, nargs="+", action="extend")
+    several("--annotations", required=required, metavar="FILE", help=f"files or folders: {purpose}")
+    add("--format", choices=sorted(FORMATS), metavar="NAME", help="if the content does not tell: %(choices)s")
+    roles = ", ".join(COLUMNS)
+    several(
+        "--columns", metavar="ROLE=HEADING", help=f"a table's heading, or number from 1, for any of {roles}"
+    )
+    add("--time-unit", choices=TIME_UNITS, help="of times whose file names no unit (default: seconds)")
+
+
+def annotations_from(arguments: argparse.Namespace) -> Any:
+    """The `AnnotationFiles`, or None where they are optional and none were given."""
+    if not arguments.annotations:
+        if arguments.format or arguments.columns or arguments.time_unit:
+            raise InputError(
+                "--format, --columns and --time-unit say how to read --annotations, so they need it."
+            )
+        return None
+    columns = {}
+    for pair in (pair for pairs in arguments.columns or () for pair in re.split(r",\s*(?=\w+=)", pairs)):
+        role, _, columns[role] = pair.partition("=")
+        if not columns[role]:
+            raise InputError(f"--columns takes ROLE=HEADING, such as start=onset, got {pair!r}.")
+    return AnnotationFiles(arguments.annotations, arguments.format, columns, arguments.time_unit)
+
+
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--features",
@@ -56,9 +88,7 @@ def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="folders or files of features; those with the same videos are joined as streams",
     )
-    parser.add_argument(
-        "--annotations", type=Path, required=True, metavar="FILE", help="JSON, CSV, or a folder of text files"
-    )
+    add_annotation_arguments(parser, "the true actions", required=True)
     parser.add_argument("--subset", metavar="NAME", help="use only this subset of the annotations")
     add_layout_argument(parser)
     add_timing_arguments(parser)

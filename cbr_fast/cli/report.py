@@ -1,7 +1,7 @@
 import argparse
 
 from cbr_fast.cli.evaluate import add_scoring_arguments
-from cbr_fast.cli.options import add_overwrite_argument
+from cbr_fast.cli.options import add_overwrite_argument, annotations_from
 from cbr_fast.workflows.report import report
 
 
@@ -17,7 +17,7 @@ def run(arguments: argparse.Namespace) -> None:
     written = report(
         arguments.results,
         arguments.out,
-        annotations=arguments.annotations,
+        annotations=annotations_from(arguments),
         subset=arguments.subset,
         videos=arguments.videos,
         protocol=arguments.protocol,

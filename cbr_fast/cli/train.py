@@ -2,7 +2,7 @@
 
 import argparse
 
-from cbr_fast.cli.options import add_dataset_arguments, add_overwrite_argument, timing_from
+from cbr_fast.cli.options import add_dataset_arguments, add_overwrite_argument, annotations_from, timing_from
 from cbr_fast.cli.settings import add_training_arguments, recipe_and_settings
 from cbr_fast.workflows.train import train
 
@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     recipe, settings = recipe_and_settings(arguments)
     train(
         arguments.features,
-        arguments.annotations,
+        annotations_from(arguments),
         arguments.out,
         timing_from(arguments),
         subset=arguments.subset,

@@ -1,6 +1,6 @@
 """File formats and the time base: the only package that knows how files are laid out."""
 
-from cbr_fast.data.annotations import read_annotations
+from cbr_fast.data.annotations import AnnotationFiles, read_annotations
 from cbr_fast.data.dataset import Dataset, LabelledVideo, load_dataset
 from cbr_fast.data.features.extracted import write_features
 from cbr_fast.data.features.opening import open_features
@@ -24,6 +24,7 @@ from cbr_fast.data.subsets import select_subset, training_subset
 from cbr_fast.data.timebase import TimeBase, Timing
 
 __all__ = [
+    "AnnotationFiles",
     "Annotations",
     "Dataset",
     "FeatureKind",

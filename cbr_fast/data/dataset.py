@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ class Dataset:
 
 def load_dataset(
     features: Paths,
-    annotations: str | Path | Annotations,
+    annotations: Paths | Annotations,
     timing: Timing | None,
     *,
     subset: str | None = None,
@@ -93,6 +92,7 @@ def load_dataset(
     """Opens a data set and checks all of it. One error names every problem; lesser ones are logged.
 
     Args:
+        annotations: what ``read_annotations`` takes, or what it gave.
         timing: how rows were cut from the videos; None if the features carry it, or for that of ``like``.
         fps: frames a second of labels that count frames, and the frame rate of videos that have none.
         like: a model's kind of features. These are held to it, and resampled to its rate, as in detection.
@@ -103,7 +103,7 @@ def load_dataset(
         if isinstance(annotations, Annotations):
             truth = annotations if subset is None else select_subset(annotations, subset)
         else:
-            truth = read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
+            truth = read_annotations(annotations, subset, fps=fps, timing=timing)
     rows_fit = partial(_rows_fit, truth, timing, fps) if truth and timing else None
     opened = open_readable(features, problems, layout=layout, like=like, rows_fit=rows_fit)
     return _checked(opened, truth, timing, fps, like, problems, TIMING_FLAGS)
@@ -196,7 +196,7 @@ def _refuse_answers(dataset: Dataset) -> None:
 
 def _note_oddities(dataset: Dataset) -> None:
     if len(subsets := subset_names(dataset.annotations)) > 1:
-        logger.warning("Using the subsets %s together; --subset picks one.", some_names(subsets))
+        logger.warning("Using the subsets %s together; `subset` picks one.", some_names(subsets))
     used = set(np.concatenate([video.labels for video in dataset.videos]).tolist())
     if unused := [label for index, label in enumerate(dataset.classes) if index not in used]:
         logger.warning(

@@ -95,9 +95,9 @@ def check_fit(fits: list[Fit], timing: Timing, timing_name: str) -> None:
 def _advice(off: list[Fit], timing: Timing, timing_name: str) -> str:
     timed = [(fit, fit.truth.duration) for fit in off if fit.truth.duration is not None]
     if not timed:
-        return f"Check {timing_name}, and that the annotations are in seconds."
+        return f"Check {timing_name}, and that the annotations are in seconds, or give their `time_unit`."
     if timing.stride is None:
-        return f"The rows fit --rate {median(fit.rows / duration for fit, duration in timed):.3g}."
+        return f"The rows fit `rate={median(fit.rows / duration for fit, duration in timed):.3g}`."
     strides = []
     for fit, duration in timed:
         frames = duration * timing.stride / fit.time_base.step
@@ -107,4 +107,4 @@ def _advice(off: list[Fit], timing: Timing, timing_name: str) -> str:
     stride = median(strides)
     if abs(stride - round(stride)) < 0.03 * stride:
         stride = round(stride)
-    return f"The rows fit --stride {stride:.3g}."
+    return f"The rows fit `stride={stride:.3g}`."

@@ -10,13 +10,14 @@ from functools import lru_cache
 
 from cbr_fast.data.features.sources import FeatureSet, FeatureSource
 from cbr_fast.data.messages import counted, some_names
+from cbr_fast.data.paths import EXTENSION
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_DECORATION = re.compile(r"^.*[/\\]|\.(?:mp4|m4v|mkv|avi|mov|webm|mpe?g|wmv|flv|mts|ts|ogv|3gp|npy)$")
+_DECORATION = re.compile(rf"^.*[/\\]|{EXTENSION.pattern}")
 _DEEPLABCUT = r"dlc_.*shuffle\d+.*"  # the network's name, which follows the video's
 
 
@@ -57,7 +58,7 @@ def _nothing_lines_up(what: str, names: Collection[str], known: Collection[str],
 def _pair_some_videos(source: str, names: Collection[str], annotations: Annotations) -> dict[str, str]:
     pairs = pair_videos(names, annotations)
     if annotations.videos.keys().isdisjoint(pairs.values()):
-        fix = "They belong to another subset: check --subset." if pairs else "Give them the same names."
+        fix = "They belong to another subset: check `subset`." if pairs else "Give them the same names."
         raise _nothing_lines_up(f"{source}' videos", names, annotations.videos, fix)
     return pairs
 
@@ -104,7 +105,7 @@ def align_results(results: Results, annotations: Annotations, *, labels: bool = 
 def _align_classes(classes: tuple[str, ...], known: tuple[str, ...]) -> tuple[str, ...]:
     pairs = pair_names(classes, known, label_key)
     if classes and not pairs:
-        fix = "Use the annotations' class names or ids, or --proposals to ignore classes."
+        fix = "Use the annotations' class names or ids, or `proposals` to ignore classes."
         raise _nothing_lines_up("results' labels", classes, known, fix)
     _note([label for label in classes if label not in pairs], "class", "with results but no truth")
     return tuple(pairs.get(label, label) for label in classes)

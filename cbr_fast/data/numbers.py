@@ -30,6 +30,7 @@ class Numbers:
                 marks.add(match[1])
         # A spreadsheet separates with semicolons because the comma is its decimal mark.
         self._decimal_marks = marks if len(marks) == 1 else set() if marks else {"."}
+        self._is_assumed = not marks
         if not marks and delimiter == ";":
             self._decimal_marks.add(",")
 
@@ -37,9 +38,11 @@ class Numbers:
     def has_decimal_comma(self) -> bool:
         return "," in self._decimal_marks
 
-    def number(self, cell: str, what: str, where: str) -> float:
+    def number(self, cell: str, what: str, where: str, is_count: bool = False) -> float:
+        """``is_count`` is for frames and milliseconds, where 1.500 is as likely to be 1500."""
+        marks = set() if is_count and self._is_assumed else self._decimal_marks
         cell = _SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
-        if (match := _MAYBE_THOUSANDS.fullmatch(cell)) and match[1] not in self._decimal_marks:
+        if (match := _MAYBE_THOUSANDS.fullmatch(cell)) and match[1] not in marks:
             raise InputError(
                 f"{where}: the {what} {quoted(cell)} could have a decimal mark or a thousands separator. "
                 "Write numbers with one kind of decimal mark and no thousands separator."

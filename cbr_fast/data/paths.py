@@ -1,10 +1,16 @@
 """The paths that users give, and the files under them."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 Paths = str | Path | Iterable[str | Path]
+# Those that people leave on a recording's name. Any other dot is part of the name.
+EXTENSION = re.compile(
+    r"\.(?:mp4|m4v|mkv|avi|mov|webm|mpe?g|wmv|asf|flv|m?2?ts|vob|mxf|ogv|3gp|wav|flac|mp3|ogg|m4a|eaf|npy)$",
+    re.I,
+)
 
 
 def as_paths(given: Paths) -> list[Path]:

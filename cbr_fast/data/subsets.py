@@ -10,8 +10,8 @@ from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_TRAINING = ("train", "training")
-SUBSET_WORDS = frozenset({*_TRAINING, "val", "valid", "validation", "dev", "eval", "test", "testing"})
+TRAINING = ("train", "training")
+SUBSET_WORDS = frozenset({*TRAINING, "val", "valid", "validation", "dev", "eval", "test", "testing"})
 _SUBSET_FIELDS = ("subset", "split", "set", "partition", "fold")
 
 
@@ -59,7 +59,7 @@ def select_subset(annotations: Annotations, name: str) -> Annotations:
 def _subset_of_each_video(annotations: Annotations) -> dict[str, str]:
     """In lower case, or "" for none. Where only the held-out videos are marked, the others are "train"."""
     subsets = {name: (video.subset or "").casefold() for name, video in annotations.videos.items()}
-    unmarked = "" if any(subset in _TRAINING for subset in subsets.values()) else "train"
+    unmarked = "" if any(subset in TRAINING for subset in subsets.values()) else "train"
     return {name: subset or unmarked for name, subset in subsets.items()}
 
 
@@ -77,7 +77,7 @@ def subset_holding(annotations: Annotations, scored: Collection[str]) -> Annotat
         cause = "The results have videos" if scored else "The results name no video, and there are videos"
         raise InputError(
             f"{cause} in {some(described, 20, ' and in ')}. "
-            "Choose one with --subset, or pool them with --subset all."
+            'Choose one with `subset`, or pool them with `subset="all"`.'
         )
     chosen = [name for name, subset in subsets.items() if subset in holding]
     logger.info("The results lie in %s, so that is scored: %s.", described[0], counted(len(chosen), "video"))
@@ -90,12 +90,12 @@ def training_subset(annotations: Annotations) -> Annotations:
     unmarked = any(video.subset is None for video in annotations.videos.values())
     if len(present) + unmarked < 2:
         return annotations
-    named = [name for name in present if name.casefold() in _TRAINING]
+    named = [name for name in present if name.casefold() in TRAINING]
     if not named and not unmarked:
         raise InputError(
             f"The annotations have the subsets {some_names(present)}. Pick the one to train on "
-            "with --subset, or give --subset all."
+            'with `subset`, or give `subset="all"`.'
         )
     chosen = min(named, key=len, default="train")
-    logger.info("Training on the subset %s; --subset picks another.", quoted(chosen))
+    logger.info("Training on the subset %s; `subset` picks another.", quoted(chosen))
     return select_subset(annotations, chosen)

@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
 from cbr_fast.data.messages import quoted
-from cbr_fast.data.numbers import Numbers, looks_numeric
+from cbr_fast.data.numbers import Numbers
 from cbr_fast.data.text import open_text
 from cbr_fast.errors import InputError
 
@@ -18,26 +18,23 @@ DELIMITERS = "\t;,|"
 HEADER_SEARCH_ROWS = 30
 _HEAD_CHARACTERS = 2**16
 
-_TIME_UNITS = ("", "s", "sec", "secs", "second", "seconds")
+Header = tuple[str, int, list[str]]  # the delimiter, the line and the cells
+Headings = Mapping[str, Sequence[str]]  # what a column holds -> the headings that it may have, best first
+
+_STARTS, _ENDS = "start begin onset from init", "end stop offset to finish"
+_SECONDS = ("", "s", "sec", "secs", "second", "seconds", "ssmsec", "hhmmssms")
+_ANY_UNIT = (*_SECONDS, "ms", "msec", "millis", "milliseconds", "frame", "frames")
+_LABELS = "label labelname classname class action activity behavior behaviour category verbclass verb"
 
 
-_START_WORDS, _END_WORDS = ("start", "begin", "onset", "from"), ("end", "stop", "offset", "to")
-BARE_BOUNDS = _START_WORDS + _END_WORDS  # headings that say nothing of a unit
-
-Headings = Mapping[str, tuple[str, ...]]  # what a column holds -> the headings that it may have
-
-
-def _time_headings(words: tuple[str, ...]) -> tuple[str, ...]:
+def time_headings(words: str, units: Sequence[str] = _ANY_UNIT) -> list[str]:
     forms = ("{}", "{}time", "{}timestamp", "t{}", "time{}", "segment{}")
-    return tuple(form.format(word) + unit for word in words for form in forms for unit in _TIME_UNITS)
+    timed = [form.format(word) + unit for unit in units for word in words.split() for form in forms]
+    return timed + [f"frame{word}" for word in words.split() if "frame" in units]
 
 
-def _frame_headings(words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(form.format(word) for word in words for form in ("{}frame", "{}frames", "frame{}"))
-
-
-# Headings in lower case, without spaces or punctuation. Where a table has several, the earliest wins.
-HEADINGS = {
+# Headings are in lower case, without spaces or punctuation.
+HEADINGS: dict[str, Sequence[str]] = {
     "video": (
         "video",
         "videoid",
@@ -49,34 +46,24 @@ HEADINGS = {
         "episode",
         "clip",
     ),
-    "start": _time_headings(_START_WORDS),
-    "end": _time_headings(_END_WORDS),
-    "label": (
-        "label",
-        "labelname",
-        "classname",
-        "class",
-        "action",
-        "activity",
-        "behavior",
-        "behaviour",
-        "category",
-        "verbclass",
-        "verb",
-    ),
+    "start": time_headings(_STARTS, _SECONDS),
+    "end": time_headings(_ENDS, _SECONDS),
+    "label": _LABELS.split(),
     "score": ("score", "confidence"),
+}
+# Tables of labels may also count frames or milliseconds, and say more about their videos.
+FRAME_HEADINGS = HEADINGS | {
+    "video": (*HEADINGS["video"], "recording", "mediafile", "audiofile"),
+    "start": time_headings(_STARTS),
+    "end": time_headings(_ENDS),
+    "duration": time_headings("duration length"),
+    "label": (*HEADINGS["label"], "eventlabel", "annotation", "phase", "event", "type"),
+    "label_id": ("labelid", "labelidx", "classid", "typeidx"),
     "subset": ("subset", "split"),
-    "duration": ("videoduration",),  # a bare "duration" is as often the action's
+    "video_duration": ("videoduration",),
     "fps": ("fps", "framerate"),
 }
-FRAME_HEADINGS = HEADINGS | {
-    "start": _frame_headings(_START_WORDS),
-    "end": _frame_headings(_END_WORDS),
-    "label": (*HEADINGS["label"], "type"),
-}
-_REQUIRED = {"video", "start", "end"}
-_TVSERIES_HEADER = ["video", "label", "start", "end"]
-_NUMERIC_COLUMNS = ("start", "end", "score", "duration", "fps")
+_NUMERIC_COLUMNS = ("start", "end", "time", "duration", "score", "video_duration", "fps")
 _FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 
@@ -95,6 +82,9 @@ class Table:
     rows: list[tuple[str, dict[str, str]]]  # where the row is, and its cell in each of those columns
     numbers: Numbers
     others: dict[str, list[str]]  # the cells of every other column, by its heading
+
+    def other_cells(self, row: int) -> dict[str, str]:
+        return {heading: cells[row] for heading, cells in self.others.items()}
 
 
 def split_rows(
@@ -118,27 +108,28 @@ def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.casefold())
 
 
-def _columns(header: list[str], known: Headings) -> dict[str, int]:
-    words = list(map(heading_key, header))
-    columns = {}
-    for column, headings in known.items():
-        if heading := next((heading for heading in headings if heading in words), None):
-            columns[column] = words.index(heading)
-    return columns
+def find_columns(header: list[str], known: Headings) -> dict[str, int]:
+    places = {heading_key(heading): index for index, heading in reversed(list(enumerate(header)))}
+    found = {column: [places[key] for key in keys if key in places] for column, keys in known.items()}
+    return {column: indices[0] for column, indices in found.items() if indices}
 
 
-def find_header(path: Path, text: str, known: Headings = HEADINGS) -> tuple[str, int, list[str]] | None:
-    """The delimiter, line and cells of the first row that names a video, a start and an end."""
-    for delimiter in DELIMITERS:
-        for line, cells in islice(
-            split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False), HEADER_SEARCH_ROWS
-        ):
-            if _columns(cells, known).keys() >= _REQUIRED:
-                return delimiter, line, cells
-    return None
+def first_rows(path: Path, text: str, delimiters: str = DELIMITERS) -> Iterator[Header]:
+    """The rows that could be a header, as each delimiter would split them."""
+    for delimiter in delimiters:
+        rows = split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False)
+        yield from ((delimiter, *row) for row in islice(rows, HEADER_SEARCH_ROWS))
 
 
-def header_of(path: Path, known: Headings = HEADINGS) -> tuple[str, int, list[str]] | None:
+def find_header(path: Path, text: str, known: Headings = HEADINGS) -> Header | None:
+    """The first row that names a video, a start and an end."""
+    rows = first_rows(path, text)
+    return next(
+        (row for row in rows if find_columns(row[2], known).keys() >= {"video", "start", "end"}), None
+    )
+
+
+def header_of(path: Path, known: Headings = HEADINGS) -> Header | None:
     """As `find_header`, reading only the start of the file."""
     with open_text(path) as file:
         return find_header(path, file.read(_HEAD_CHARACTERS), known)
@@ -160,54 +151,18 @@ def body_rows(
         yield where, [*map(unprotect, cells), *[""] * (len(header) - len(cells))]
 
 
-def read_table(path: Path, text: str, known: Headings = HEADINGS) -> Table:
-    found = find_header(path, text, known)
-    delimiter, header_line, header = found or _implied_header(path, text)
-    columns = _columns(header, known)
+def read_table(path: Path, text: str, known: Headings = HEADINGS, header: Header | None = None) -> Table:
+    if not (header := header or find_header(path, text, known)):
+        raise InputError(f"{path} has no header that names the columns video, start and end.")
+    delimiter, _, names = header
+    columns = find_columns(names, known)
     for index in columns.values():
-        if header.count(header[index]) > 1:
-            raise InputError(f"{path}: two columns are headed {quoted(header[index])}. Rename one of them.")
-    if not found and delimiter == "\t" and header == _TVSERIES_HEADER:  # flags and free text follow
-        text = re.sub(r"((?:[^\t\r\n]*\t){3}[^\t\r\n]*)?[^\r\n]*", lambda line: line[1] or line[0], text)
-    other_columns = {
-        heading: index for index, heading in enumerate(header) if heading and index not in columns.values()
-    }
-    others: dict[str, list[str]] = {heading: [] for heading in other_columns}
-    rows = []
-    for where, cells in body_rows(path, text, delimiter, header_line, header):
-        rows.append((where, {column: cells[index] for column, index in columns.items()}))
-        for heading, index in other_columns.items():
-            others[heading].append(cells[index])
+        if names.count(names[index]) > 1:
+            raise InputError(f"{path}: two columns are headed {quoted(names[index])}. Rename one of them.")
+    body = list(body_rows(path, text, *header))
+    rows = [(where, {column: cells[index] for column, index in columns.items()}) for where, cells in body]
+    rest = {name: index for index, name in enumerate(names) if name and index not in columns.values()}
+    others = {name: [cells[index] for _, cells in body] for name, index in rest.items()}
     numeric = (row[column] for _, row in rows for column in _NUMERIC_COLUMNS if column in row)
-    headings = {column: header[index] for column, index in columns.items()}
+    headings = {column: names[index] for column, index in columns.items()}
     return Table(headings, rows, Numbers(numeric, delimiter), others)
-
-
-def _implied_header(path: Path, text: str) -> tuple[str, int, list[str]]:
-    """Without a header, the place of the one word among the numbers tells a plain table from TVSeries'."""
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    for delimiter in DELIMITERS:
-        rows = split_rows(path, text[:_HEAD_CHARACTERS], delimiter, False)
-        below_titles = (row for row in rows if sum(map(bool, row[1])) > 2)
-        line, cells = next(below_titles, (0, [""]))
-        numeric = [looks_numeric(cell) for cell in cells[1:4]]
-        if line <= HEADER_SEARCH_ROWS and not any(
-            map(_has_numbers, text[:_HEAD_CHARACTERS].splitlines()[: line - 1])
-        ):
-            if numeric == [True, True, False] and not any(cells[4:]):
-                return delimiter, line - 1, ["video", "start", "end", "label"]
-            # Anything after the times but TVSeries' flags could be the label too.
-            flagged = {*cells[4:6]} <= {"0", "1", ""}
-            if numeric == [False, True, True] and (flagged or path.stem.upper().startswith("GT-")):
-                return delimiter, line - 1, _TVSERIES_HEADER
-    raise InputError(
-        f"{path} has no header that names the columns video, start and end; it begins "
-        f"{quoted(text.lstrip()[:200].splitlines()[0])}. "
-        "Give it a first line such as video,start,end,label, with times in seconds or as H:MM:SS.ff."
-    )
-
-
-def _has_numbers(line: str) -> bool:
-    """Whether a line could be a row with other delimiters, which must not pass for a title."""
-    return sum(map(looks_numeric, re.split(r"[\s;,|]+", line))) > 1 and not line.startswith("#")

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class DatasetSummary:
 
 def check(
     features: Paths,
-    annotations: str | Path,
+    annotations: Paths,
     timing: Timing | None = None,
     *,
     subset: str | None = None,

@@ -19,6 +19,7 @@ from cbr_fast.data import (
     Timing,
     as_paths,
     load_dataset,
+    read_annotations,
     select_subset,
     training_subset,
     write_results,
@@ -34,7 +35,6 @@ from cbr_fast.model import DEFAULT_RECIPE
 from cbr_fast.training import fit, named_recipe
 from cbr_fast.workflows.detect import rows_for
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
-from cbr_fast.workflows.truth import read_truth
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class CrossValidation:
 
 def crossval(
     features: Paths,
-    annotations: str | Path,
+    annotations: Paths,
     timing: Timing | None = None,
     *,
     folds: int | None = None,
@@ -90,7 +90,7 @@ def crossval(
     read = [annotations, *as_paths(features)]
     if out is not None:
         check_output(out, "results", read, overwrite)
-    truth = read_truth(annotations, timing, fps)
+    truth = read_annotations(annotations, fps=fps, timing=timing)
     # As with a column "fold", which is read as the subset.
     groups_are_subsets = all(_field(own.attributes, group) == own.subset for own in truth.videos.values())
     if subset is not None:
@@ -116,7 +116,7 @@ def crossval(
     if out is not None:
         write_results(out, rows_for(results, out, None, False), dataset.annotations)
         if len({video.subset for video in dataset.annotations.videos.values()}) > 1:
-            logger.info("%s spans several subsets, so give evaluate and report --subset all.", out)
+            logger.info('%s spans several subsets, so give evaluate and report `subset="all"`.', out)
     return CrossValidation(tuple(scored), _figures(results, dataset.annotations), results)
 
 

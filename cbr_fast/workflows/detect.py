@@ -17,9 +17,11 @@ from cbr_fast.data import (
     Timing,
     as_paths,
     is_for_people,
+    read_annotations,
     write_results,
     write_summary,
 )
+from cbr_fast.data.annotations.export import is_for_tool
 from cbr_fast.data.messages import Problems, quoted
 from cbr_fast.data.paths import Paths
 from cbr_fast.detection import Detector, compact, to_results
@@ -28,10 +30,10 @@ from cbr_fast.detection.given import given_candidates
 from cbr_fast.errors import InputError
 from cbr_fast.model.candidates import Candidates
 from cbr_fast.workflows.detect_inputs import Input, find_inputs
+from cbr_fast.workflows.media import find_media
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
 from cbr_fast.workflows.ranks import is_first_rank, share_among_ranks
 from cbr_fast.workflows.refining import Given, read_given
-from cbr_fast.workflows.truth import read_truth
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ def detect(
     inputs: Paths,
     out: str | Path | None = None,
     *,
-    annotations: str | Path | None = None,
+    annotations: Paths | None = None,
     subset: str | None = None,
     timing: Timing | None = None,
     fps: float | None = None,
@@ -50,6 +52,7 @@ def detect(
     show: float | None = None,
     all_candidates: bool = False,
     summary: str | Path | None = None,
+    videos: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str | torch.device | None = None,
     layout: Layout | None = None,
@@ -62,7 +65,7 @@ def detect(
 
     Args:
         inputs: feature files, videos, or folders of them.
-        out: tables and subtitles get the events, and JSON and THUMOS-14's text every candidate.
+        out: tables, subtitles and labelling tools get the events; JSON and THUMOS-14's text every candidate.
         annotations: only picks the videos, and supplies their frame rates and durations.
         timing: how rows were cut from the videos; by default as for the model.
         proposals: give class-blind segments, with no score threshold and no events.
@@ -70,6 +73,7 @@ def detect(
         show: the least score of an event, in place of the model's own threshold.
         all_candidates: tables and subtitles get every candidate too.
         summary: a table to write, of the events' counts and durations by video and class.
+        videos: a folder of the videos, which ELAN and Label Studio are to show if the inputs are features.
         settings: changes to the cascade steps and thresholds.
         module: the encoder, if the model was trained on features from your own.
         overwrite: replace ``out`` and ``summary`` even if they are other kinds of file.
@@ -81,6 +85,8 @@ def detect(
         raise InputError(
             "--refine and --summary work on classes and events, so they cannot go with --proposals."
         )
+    if videos is not None and not Path(videos).exists():
+        raise InputError(f"There is no folder of videos {videos}.")
     read = [model, annotations, refine, *paths]
     if out is not None:
         check_output(out, "results", [*read, summary], overwrite)
@@ -97,7 +103,7 @@ def detect(
             UNFITTED.threshold,
         )
 
-    truth = None if annotations is None else read_truth(annotations, timing, fps, subset)
+    truth = None if annotations is None else read_annotations(annotations, subset, fps=fps, timing=timing)
     problems = Problems()
     sources = find_inputs(paths, detector.kind, detector.device, truth, timing, fps, layout, module, problems)
     names = [source.name for source in sources]
@@ -119,7 +125,8 @@ def detect(
     results = to_results(found, detector.classes, proposals)
     if out is not None:
         numbering = truth or Annotations({}, detector.classes, detector.class_ids)
-        write_results(out, rows_for(results, out, show, all_candidates), numbering)
+        media = find_media(names, as_paths(videos or paths)) if is_for_tool(out) else None
+        write_results(out, rows_for(results, out, show, all_candidates), numbering, media)
     if summary is not None:
         write_summary(summary, results)
     if problems:
@@ -135,7 +142,7 @@ def rows_for(results: Results, out: str | Path | None, show: float | None, all_c
     if results.is_event is not None:
         return results.events()
     # Proposals are for programs, so tables get them all. A screen has room only for the likely ones.
-    is_on_screen = out is None or Path(out).suffix.lower() == ".vtt"
+    is_on_screen = out is None or Path(out).suffix.lower() == ".vtt" or is_for_tool(out)
     return results.scoring_at_least(UNFITTED.threshold if show is None else show) if is_on_screen else results
 
 

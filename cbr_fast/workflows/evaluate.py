@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cbr_fast.data import Annotations, Results
+from cbr_fast.data.paths import Paths
 from cbr_fast.metrics import (
     DETECTION_THRESHOLDS,
     PROPOSAL_THRESHOLDS,
@@ -37,7 +38,7 @@ class Evaluation:
 
 def evaluate(
     results: str | Path,
-    annotations: str | Path,
+    annotations: Paths,
     *,
     subset: str | None = None,
     protocol: str = "activitynet",
@@ -61,7 +62,7 @@ def evaluate(
 
 def compare_detections(
     results: Sequence[str | Path],
-    annotations: str | Path,
+    annotations: Paths,
     *,
     subset: str | None = None,
     protocol: str = "activitynet",
@@ -76,7 +77,7 @@ def compare_detections(
 
 def compare_proposals(
     results: Sequence[str | Path],
-    annotations: str | Path,
+    annotations: Paths,
     *,
     subset: str | None = None,
     thresholds: Sequence[float] | None = None,

@@ -8,13 +8,14 @@ from typing import Literal
 from cbr_fast.data import check_results_path
 from cbr_fast.data.features.discovery import holds_features, is_feature_file
 from cbr_fast.data.features.extracted import is_model
+from cbr_fast.data.paths import Paths, as_paths
 from cbr_fast.data.results.recognition import is_results_file, is_summary_file
 from cbr_fast.data.results.write import files_written
 from cbr_fast.errors import InputError
 from cbr_fast.report.page import is_report
 
 OutputKind = Literal["model", "results", "summary", "report"]
-Inputs = Iterable[str | Path | None]
+Inputs = Iterable[Paths | None]
 
 _IS_OF_KIND: dict[OutputKind, Callable[[Path], bool]] = {
     "model": is_model,
@@ -39,7 +40,7 @@ def check_output(out: str | Path, kind: OutputKind, inputs: Inputs, overwrite: b
         check_results_path(out)
     if kind in _SUFFIXES and out.suffix.lower() not in _SUFFIXES[kind]:
         raise InputError(f"Cannot write the {kind} to {out}: the name must end in {_SUFFIXES[kind][0]}.")
-    given = [Path(path) for path in inputs if path]
+    given = [path for paths in inputs if paths for path in as_paths(paths)]
     if any(out.resolve() == path.resolve() and not out.exists() for path in given):
         raise InputError(f"Cannot write the {kind} to {out}: the command has another use for that name.")
     _check_replacement(out, kind, given, overwrite)
@@ -54,7 +55,7 @@ def check_video_outputs(
     out: str | Path, video_names: Collection[str], inputs: Inputs, overwrite: bool = False
 ) -> None:
     """Follows ``check_output`` for results, once the videos are known: WebVTT gives each its own file."""
-    given = [Path(path) for path in inputs if path]
+    given = [path for paths in inputs if paths for path in as_paths(paths)]
     for path in files_written(Path(out), video_names):
         if path != Path(out):
             _check_replacement(path, "results", given, overwrite)

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from cbr_fast.data import Annotations, read_results
 from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.names import pair_videos
+from cbr_fast.data.paths import Paths
 from cbr_fast.errors import InputError
 from cbr_fast.report.content import scored_content, unscored_content
 from cbr_fast.report.page import render_page
@@ -29,7 +30,7 @@ def report(
     results: str | Path,
     out: str | Path,
     *,
-    annotations: str | Path | None = None,
+    annotations: Paths | None = None,
     subset: str | None = None,
     videos: str | Path | None = None,
     protocol: str = "activitynet",

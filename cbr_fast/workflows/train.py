@@ -8,7 +8,16 @@ from typing import Any
 
 import torch
 
-from cbr_fast.data import Dataset, Layout, Timing, as_paths, load_dataset, select_subset, training_subset
+from cbr_fast.data import (
+    Dataset,
+    Layout,
+    Timing,
+    as_paths,
+    load_dataset,
+    read_annotations,
+    select_subset,
+    training_subset,
+)
 from cbr_fast.data.messages import some_names
 from cbr_fast.data.paths import Paths
 from cbr_fast.detection import Detector
@@ -18,12 +27,11 @@ from cbr_fast.metrics import average_recall, mean_average_precision
 from cbr_fast.model import DEFAULT_RECIPE
 from cbr_fast.training import fit, inherited_recipe, named_recipe
 from cbr_fast.workflows.outputs import check_output
-from cbr_fast.workflows.truth import read_truth
 
 
 def train(
     features: Paths,
-    annotations: str | Path,
+    annotations: Paths,
     out: str | Path,
     timing: Timing | None = None,
     *,
@@ -60,7 +68,7 @@ def train(
     device, out = detector_device(device), Path(out)
     check_output(out, "model", [annotations, init, *as_paths(features)], overwrite)
 
-    truth = read_truth(annotations, timing, fps)
+    truth = read_annotations(annotations, fps=fps, timing=timing)
     trained_on = training_subset(truth) if subset is None else select_subset(truth, subset)
     like = start.kind if start else None
     if like and timing and (timing.rate, timing.stride) != (like.timing.rate, like.timing.stride):

@@ -1,22 +1,16 @@
-"""Reading the annotations of a command, and for scoring, the subset that its results lie in."""
+"""Reading results and their annotations, in the subset that the results lie in."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from cbr_fast.data import Annotations, Results, Timing, read_annotations, read_results
+from cbr_fast.data import Annotations, Results, read_annotations, read_results
 from cbr_fast.data.names import pair_videos
+from cbr_fast.data.paths import Paths
 from cbr_fast.data.subsets import subset_holding
 
 
-def read_truth(
-    annotations: str | Path, timing: Timing | None, fps: float | None, subset: str | None = None
-) -> Annotations:
-    """For a command that reads features too, whose timing may give the frame rate."""
-    return read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
-
-
 def read_for_scoring(
-    results: Sequence[str | Path], annotations: str | Path, subset: str | None, fps: float | None
+    results: Sequence[str | Path], annotations: Paths, subset: str | None, fps: float | None
 ) -> tuple[list[Results], Annotations]:
     """Without ``subset``, takes the one that holds the results' videos. Subsets are never pooled unasked."""
     truth = read_annotations(annotations, subset, fps=fps, whole_frames=True)

@@ -1,17 +1,10 @@
 import re
 
 import pytest
+from label_samples import actions
 
 from cbr_fast.data import read_annotations, select_subset, text, training_subset
 from cbr_fast.errors import InputError
-
-
-def actions(annotations):
-    return [
-        (name, *segment, annotations.classes[label])
-        for name, video in annotations.videos.items()
-        for segment, label in zip(video.segments.tolist(), video.labels, strict=True)
-    ]
 
 
 def action(start, end, label, **more):
@@ -63,10 +56,10 @@ def test_a_table_reads_the_same_however_it_was_saved(write, form):
         (HEADER + 'a,1,4,"wave\nb,1,4,sit\n', "line 2.*quotation"),
         ("video,start,end\na,1,4\n", "no column of labels"),
         ("video,start,end,label,label\na,1,4,x,y\n", "two columns"),
-        ("video,start_frame,end_frame,label\na,1,4,x\n", "times in seconds"),
+        ("video,start_frame,end_frame,label\na,1,4,x\n", "count frames. Give `fps`"),
         ("a,3,1.5,4\n", "no header"),
         ("yard\toutdoor\t1.5\t4\tbark\n", "no header"),
-        ("video,start,end,label,set\na,1,4,x,train\na,5,6,x,test\n", "'set'.*subset 'train' here"),
+        ("video,start,end,label,set\na,1,4,x,train\na,5,6,x,test\n", "'set'.*subset 'test' here"),
         ("video,start,end,label,fold1,fold2\na,1,4,x,train,test\n", "'fold1', 'fold2' could be the subset"),
         (CLEAN.encode("cp1252"), "line 3.*UTF-8"),
         ("", "is empty"),
@@ -134,7 +127,7 @@ def test_json_dialects_give_duration_and_fps(write, document):
         ({"x": {"annotations": [action(float("nan"), 1, "a")]}}, "'x', annotation 1: the start"),
         ({"x": {"annotations": [{"segment": [0, 1], "label_id": 1}]}}, "the label"),
         ({"x": {"annotations": [], "duration": -1}}, "positive"),
-        ({"x": {"annotations": []}, "y": {"actions": [action(0, 1, "a")]}}, "'y'"),
+        ({"x": {"annotations": []}, "y": {"events": [action(0, 1, "a")]}}, "'y'"),
         ({"results": {"x": []}}, "holds no annotations"),
         ('{"x": {"annotations": []}, "x": {"annotations": []}}', "twice"),
         ("[" * 200_000, "nested too deeply"),
@@ -290,7 +283,7 @@ def test_frames_by_number_or_range(write, content):
     "content", ["0 a\n1 a\n9 b\n", "0.04 a\n0.08 a\n", "a 1\na 2\n", "1-20 a\nb\n", "1 20 a\n21 40 b\n"]
 )
 def test_other_lines_never_become_classes(write, content):
-    with pytest.raises(InputError, match=r"a\.txt, line"):
+    with pytest.raises(InputError, match=r"a\.txt(, line| holds no annotations| has times in whole numbers)"):
         read_annotations(write("l/a.txt", content).parent, fps=10)
 
 
@@ -306,7 +299,7 @@ def test_framewise(write):
     ]
     assert found.videos["a"].duration == 2
     assert actions(read_annotations(folder / "a.txt", fps=2)) == actions(found)[:2]
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="`fps`"):
         read_annotations(folder)
     with pytest.raises(InputError, match="line 2 is blank"):
         read_annotations(write("b.txt", "wave\n\nwave\n"), fps=2)

@@ -47,8 +47,8 @@ def test_a_csv_and_a_rate_are_enough(load):
 @pytest.mark.parametrize(
     ("timing", "message"),
     [
-        (Timing(stride=4, window=16), r"112 rows, but about 447 were expected.*--stride 16\."),
-        (Timing(rate=7.5), r"about 450 were expected.*--rate 1\.87"),
+        (Timing(stride=4, window=16), r"112 rows, but about 447 were expected.*`stride=16`"),
+        (Timing(rate=7.5), r"about 450 were expected.*`rate=1\.87`"),
     ],
 )
 def test_wrong_timing_stops_and_names_the_right_one(load, timing, message):

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from label_samples import SAMPLES
 
 from cbr_fast.data import (
     Provenance,
@@ -121,6 +122,17 @@ def test_annotations(write, name):
         write("set/Wave_val.txt", ANNOTATIONS["set/Wave_val.txt"])
     given = path.parent if "/" in name else path
     fuzz(path, lambda: assert_sound(load_dataset([features], given, Timing(rate=2), fps=2)))
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_annotations_of_every_format(write, sample):
+    path = write(*SAMPLES[sample])
+
+    def read():
+        for video in read_annotations(path, fps=2).videos.values():
+            assert np.isfinite(video.segments).all()
+
+    fuzz(path, read)
 
 
 @pytest.mark.parametrize("name", RESULTS)

@@ -1,119 +1,119 @@
-"""Collects what a reader finds, in any order, into ``Annotations``."""
+"""Makes ``Annotations`` of the entries that readers yield, in any order."""
 
 import logging
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cbr_fast.data.messages import counted, quoted, some_names
+from cbr_fast.data.annotations.file import AMBIGUOUS, Entry
+from cbr_fast.data.messages import Problems, counted, quoted, some_names
 from cbr_fast.data.records import Annotations, VideoAnnotations
-from cbr_fast.data.subsets import subset_field
-from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-
-@dataclass
-class _Video:
-    facts: dict[str, Any] = field(default_factory=dict)
-    attributes: dict[str, set[str]] = field(default_factory=dict)  # every value that each was given
-    segments: list[tuple[float, float]] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    ambiguous: list[tuple[float, float]] = field(default_factory=list)
+REPEAT_TIOU = 0.5
+_NEIGHBOURS = 16  # in order of start; a repeat further off lies in a crowd of others, which are found
 
 
-class AnnotationBuilder:
-    def __init__(self) -> None:
-        self._videos: defaultdict[str, _Video] = defaultdict(_Video)
-        self._classes: set[str] = set()
-        self._ids: set[tuple[str, int]] = set()
-        self._points: Counter[str] = Counter()
+def build(entries: Sequence[Entry], problems: Problems) -> Annotations:
+    """Raises the ``problems``, with any that it finds."""
+    by_video: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.video is not None:
+            by_video[str(entry.video)].append(entry)
+    facts = {name: _facts(name, own, problems) for name, own in by_video.items()}
+    problems.raise_any()
+    if absent := [name for name, own in by_video.items() if all(entry.only_listed for entry in own)]:
+        logger.warning(
+            "Left out, as they are listed in a subset but have no labels: %s.", some_names(absent, 3)
+        )
+    for name in absent:
+        del by_video[name]
+    if points := Counter(entry.label or "" for entry in entries if _is_point(entry)):
+        logger.warning(
+            "Left out %s of %s, as no detection can overlap an action that ends where it starts. "
+            "To detect them, give each a length.",
+            counted(points.total(), "point event"),
+            some_names(points),
+        )
+    named = {(e.label, e.label_id) for e in entries if e.label and not _is_ambiguous(e) and not _is_point(e)}
+    numbered = sorted((label, number) for label, number in named if number is not None)
+    ids = dict(numbered)
+    if len(set(ids.values())) < len(numbered):  # ids that contradict each other name nothing
+        ids = {}
+    classes = sorted(dict(named), key=lambda label: (label not in ids, ids.get(label), label))
+    places: dict[str | None, int] = {label: place for place, label in enumerate(classes)}
+    videos = {name: _video(own, facts[name], places) for name, own in by_video.items()}
+    return Annotations(videos, tuple(classes), ids)
 
-    def add_video(self, name: str, where: str, **facts: str | float | None) -> None:
-        """``facts`` are any of subset, duration and fps. A video may be added again with the same facts."""
-        known = self._videos[name].facts
-        for fact, value in facts.items():
-            if value is None:
+
+def _is_ambiguous(entry: Entry) -> bool:
+    return (entry.label or "").casefold() == AMBIGUOUS.casefold()
+
+
+def _is_point(entry: Entry) -> bool:
+    return entry.segment is not None and entry.segment[0] == entry.segment[1] and not _is_ambiguous(entry)
+
+
+def _facts(name: str, entries: list[Entry], problems: Problems) -> dict[str, Any]:
+    facts: dict[str, Any] = {}
+    for entry in entries:
+        for fact in ("subset", "duration", "fps"):
+            if (value := getattr(entry, fact)) is None:
                 continue
-            if isinstance(value, float) and not 0 < value < np.inf:
-                raise InputError(f"{where}: the {fact} must be a positive number, got {value:g}.")
-            if str(known.setdefault(fact, value)).casefold() != str(value).casefold():
-                raise InputError(
-                    f"{where}: video {quoted(name)} has the {fact} {quoted(value)} here "
-                    f"and {quoted(known[fact])} earlier."
+            if fact != "subset" and not 0 < value < np.inf:
+                problems.add(f"{entry.where}: the {fact} must be a positive number, got {value:g}.")
+            elif facts.setdefault(fact, value) != value and str(facts[fact]).lower() != str(value).lower():
+                problems.add(
+                    f"{entry.where}: video {quoted(name)} has the {fact} {quoted(value)} here "
+                    f"and {quoted(facts[fact])} earlier."
                 )
-
-    def add_attributes(self, name: str, attributes: Mapping[str, str]) -> None:
-        """Other fields. The video keeps those that have one value in all its rows, empty cells apart."""
-        for heading, value in attributes.items():
-            if value:
-                self._videos[name].attributes.setdefault(heading, set()).add(
-                    unicodedata.normalize("NFC", value)
-                )
-
-    def add_class(self, label: str, number: int | None = None) -> None:
-        if not _is_ambiguous(label):
-            self._classes.add(label)
-            if number is not None:
-                self._ids.add((label, number))
-
-    def add_action(self, name: str, segment: tuple[float, float], label: str) -> None:
-        video = self._videos[name]
-        if _is_ambiguous(label):
-            video.ambiguous.append(segment)
-        elif segment[0] == segment[1]:
-            self._points[label] += 1
-        else:
-            self._classes.add(label)
-            video.segments.append(segment)
-            video.labels.append(label)
-
-    def _find_subsets(self) -> None:
-        """Without a field called subset, another may mark the held-out videos."""
-        fields: defaultdict[str, set[str]] = defaultdict(set)
-        for video in self._videos.values():
-            if "subset" in video.facts:
-                return
-            for heading, values in video.attributes.items():
-                fields[heading] |= values
-        if marker := subset_field(fields):
-            logger.info("The subsets are those under %s.", quoted(marker))
-            for name, video in self._videos.items():
-                for subset in sorted(video.attributes.get(marker, ())):
-                    self.add_video(
-                        name, f"Under {quoted(marker)}, which is read as the subset", subset=subset
-                    )
-
-    def build(self) -> Annotations:
-        self._find_subsets()
-        if self._points:
-            logger.warning(
-                "Left out %s of %s, as no detection can overlap an action that ends where it starts. "
-                "To detect them, give each a length.",
-                counted(self._points.total(), "point event"),
-                some_names(self._points),
-            )
-        ids = dict(sorted(self._ids))
-        if len(set(ids.values())) < len(self._ids):  # ids that contradict each other name nothing
-            ids = {}
-        classes = tuple(sorted(self._classes, key=lambda label: (label not in ids, ids.get(label), label)))
-        index = {label: position for position, label in enumerate(classes)}
-        videos = {
-            name: VideoAnnotations(
-                segments=np.array(video.segments, dtype=np.float64).reshape(-1, 2),
-                labels=np.array([index[label] for label in video.labels], dtype=np.int64),
-                ambiguous=np.array(video.ambiguous, dtype=np.float64).reshape(-1, 2),
-                attributes={key: min(values) for key, values in video.attributes.items() if len(values) == 1},
-                **video.facts,
-            )
-            for name, video in self._videos.items()
-        }
-        return Annotations(videos, classes, ids)
+    return facts
 
 
-def _is_ambiguous(label: str) -> bool:
-    return label.casefold() == "ambiguous"
+def _video(entries: list[Entry], facts: dict[str, Any], places: dict[str | None, int]) -> VideoAnnotations:
+    actions = [
+        entry for entry in entries if entry.segment and not _is_ambiguous(entry) and not _is_point(entry)
+    ]
+    ambiguous = dict.fromkeys(entry.segment for entry in entries if entry.segment and _is_ambiguous(entry))
+    values = defaultdict(set)
+    for heading, value in (pair for entry in entries for pair in entry.attributes.items() if pair[1]):
+        values[heading].add(unicodedata.normalize("NFC", value))
+    return VideoAnnotations(
+        segments=np.array([action.segment for action in actions], np.float64).reshape(-1, 2),
+        labels=np.array([places[action.label] for action in actions], np.int64),
+        ambiguous=np.array(list(ambiguous), np.float64).reshape(-1, 2),
+        attributes={heading: min(own) for heading, own in values.items() if len(own) == 1},
+        **facts,
+    )
+
+
+def note_repeats(annotations: Annotations) -> None:
+    videos = annotations.videos.values()
+    if not any(len(video.labels) for video in videos):
+        return
+    owners = np.repeat(np.arange(len(videos)), [len(video.labels) for video in videos])
+    labels = np.concatenate([video.labels for video in videos])
+    segments = np.concatenate([video.segments for video in videos])
+    order = np.lexsort((segments[:, 0], labels, owners))
+    owners, labels, (starts, ends) = owners[order], labels[order], segments[order].T
+    repeats = np.zeros(len(order), bool)
+    for lag in range(1, _NEIGHBOURS + 1):
+        overlap = np.minimum(ends[lag:], ends[:-lag]) - starts[lag:]
+        union = np.maximum(ends[lag:], ends[:-lag]) - starts[:-lag]
+        alike = (owners[lag:] == owners[:-lag]) & (labels[lag:] == labels[:-lag])
+        repeats[lag:] |= alike & (overlap > 0) & (overlap >= REPEAT_TIOU * union)
+    if repeats.any():
+        first = repeats.argmax()
+        logger.warning(
+            "%d of %d actions repeat another of their class, such as %s at %g s in %s. Each counts as an "
+            "action of its own, so keep one of each: one rater's, or a detector's final events.",
+            repeats.sum(),
+            len(repeats),
+            quoted(annotations.classes[labels[first]]),
+            starts[first],
+            quoted(list(annotations.videos)[owners[first]]),
+        )

@@ -1,134 +1,170 @@
-"""A file for each video that labels its frames: one by one, by number, or by range."""
+"""Labels of frames: one on each line, by number or by range, or a table with a row for each frame."""
 
 import logging
-import math
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from cbr_fast.data.annotations.builder import AnnotationBuilder
-from cbr_fast.data.annotations.class_list import read_class_list
-from cbr_fast.data.messages import Problems, quoted, some_names
+import numpy as np
+
+from cbr_fast.data.annotations.data_sets import read_class_list
+from cbr_fast.data.annotations.file import AMBIGUOUS, Entry, LabelFile
+from cbr_fast.data.annotations.table import unit_of
+from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.numbers import looks_numeric
-from cbr_fast.data.text import as_label, numbered_lines, read_text
+from cbr_fast.data.tables import FRAME_HEADINGS, Header, find_columns, time_headings
+from cbr_fast.data.text import as_label, as_name, numbered_lines
 from cbr_fast.errors import InputError
 
-logger = logging.getLogger(__name__)
-
-BACKGROUND = frozenset({"background", "bg", "sil", "none", "null", "action_start", "action_end"})
+BACKGROUND = frozenset({"", "background", "bg", "sil", "none", "null", "action_start", "action_end"})
 
 _LABEL = r"[\s,;]+([^\t,;|]+)"
 _RANGE_LINE = re.compile(r"([0-9]{1,12}) ?[-\u2013] ?([0-9]{1,12})" + _LABEL)
 _NUMBERED_LINE = re.compile(r"([0-9]{1,12})" + _LABEL)
-_HEADER = re.compile(r"frame\w*[\s,;]+\w+", re.IGNORECASE)
+_FRAMES = ("frame", "frames", "frameid", "frameidx", "frameindex", "framenumber", "frameno", "unnamed0")
+_CLOCKS = (*_FRAMES, *time_headings("time"))
+_HEADINGS = {"video": FRAME_HEADINGS["video"], "label": FRAME_HEADINGS["label"], "time": _CLOCKS}
+_MARKS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True, "-1": None}
 
-Lines = list[tuple[int, str]]
-Runs = list[tuple[int, int, str]]  # the first frame from 0, the frame after the last, and the label
-
-
-def is_framewise(text: str) -> bool:
-    lines = numbered_lines(text[:4096])
-    return bool(lines) and all(_is_label(line) or re.fullmatch(r"\d+\s+\d+", line) for _, line in lines)
+Run = tuple[float, float, str]  # where it starts, where the next could, and the label
 
 
 def _is_label(line: str) -> bool:
     """False for a row of a table, which has several delimiters or several numbers."""
-    return len(re.findall(r"[\t;,|]", line)) < 2 and sum(map(looks_numeric, line.split())) < 2
+    return not re.search(r"\t|[;,|].*[;,|]", line) and sum(map(looks_numeric, line.split())) < 2
 
 
-def read_framewise(files: list[Path], fps: float | None, builder: AnnotationBuilder) -> None:
-    folder = files[0].absolute().parent
-    if fps is None or not 0 < fps < math.inf:
-        raise InputError(f"{files[0]} labels frames. Give --fps, the number of those frames in a second.")
-    mappings = [path for path in (folder / "mapping.txt", folder.parent / "mapping.txt") if path.is_file()]
-    names = {str(key): name for key, name in read_class_list(mappings[0]).items()} if mappings else {}
-    background = set()
-    problems = Problems()
-    for path in files:
-        with problems.gather():
-            runs = [(start, end, names.get(label, label)) for start, end, label in _read_runs(path)]
-            unnamed = sorted({label for _, _, label in runs if label.isdigit()} - {*names.values()})
-            if mappings and unnamed:
-                raise InputError(f"{path} has the ids {some_names(unnamed)}, which {mappings[0]} lacks.")
-            video = path.stem.removesuffix("-phase") or path.stem  # as Cholec80 names them
-            whole = runs[0][0] == 0 and all(a[1] == b[0] for a, b in pairwise(runs))
-            builder.add_video(video, str(path), duration=runs[-1][1] / fps if whole else None, fps=fps)
-            for start, end, label in runs:
-                if label.casefold() in BACKGROUND:
-                    background.add(label)
-                else:
-                    builder.add_action(video, (start / fps, end / fps), as_label(label, str(path)))
-    problems.raise_any()
-    if background:
-        logger.info("Frames labelled %s are background.", some_names(sorted(background)))
+def is_framewise(file: LabelFile) -> bool:
+    lines = [line for _, line in numbered_lines(file.text[:4096])[:30]]
+    if not lines or _is_numbered(lines) or _RANGE_LINE.fullmatch(lines[0]):
+        return bool(lines)
+    are_names = len(set(lines)) < len(lines) or all(re.fullmatch(r"\S+", line) for line in lines)
+    return file.suffix in (".txt", "") and are_names and _is_label(lines[0])
 
 
-def _read_runs(path: Path) -> Runs:
+def _is_numbered(lines: Sequence[str]) -> bool:
+    match = _NUMBERED_LINE.fullmatch(lines[0])
+    return match is not None and _is_label(match[2]) and list(lines[1:2]) != [lines[0]]
+
+
+def read_framewise(file: LabelFile) -> Iterator[Entry]:
     """The first line tells the layout, and every other must have it."""
-    lines = numbered_lines(read_text(path))
-    if len(lines) > 1 and _HEADER.fullmatch(lines[0][1]) and lines[1][1][0].isdecimal():
-        del lines[0]
-    if not lines:
-        raise InputError(f"{path} is empty; expected one label for each frame.")
-    first = lines[0][1]
-    if _RANGE_LINE.fullmatch(first):
-        ranges = _fields(path, lines, _RANGE_LINE, "FIRST-LAST label")
+    if not (lines := numbered_lines(file.text)):
+        raise InputError(f"{file.path} is empty; expected one label for each frame.")
+    numbers, labels = zip(*lines, strict=True)
+    if _RANGE_LINE.fullmatch(labels[0]):
+        ranges = _fields(file, _RANGE_LINE, "FIRST-LAST label")
         origin = min(1, *(int(start) for start, _, _ in ranges))
-        return [(int(start) - origin, int(last) - origin + 1, label) for start, last, label in ranges]
-    if (
-        _NUMBERED_LINE.fullmatch(first)
-        and _is_label(first.split(maxsplit=1)[-1])
-        and lines[1:2] != [(2, first)]
-    ):
-        return _numbered_runs(path, lines)
-    return _runs(_labels(path, lines), 0, 1)
+        runs = [(float(first) - origin, float(last) - origin + 1, name) for first, last, name in ranges]
+    elif _is_numbered(labels):
+        frames, labels = zip(*_fields(file, _NUMBERED_LINE, "FRAME label"), strict=True)
+        places = [f"{file.path}, line {number}" for number in numbers]
+        runs = _runs(labels, _bounds(list(map(float, frames)), places, True))
+    elif numbers[-1] != len(numbers):  # skipping it, or not, would shift every later action
+        blank = next(frame for frame, number in enumerate(numbers, 1) if frame != number)
+        raise InputError(f"{file.path}, line {blank} is blank. Remove it, or write 'background' there.")
+    else:
+        runs = _runs(labels, range(len(labels) + 1))
+        for frame, _, label in runs:
+            if not _is_label(label):
+                raise InputError(f"{file.path}, line {frame + 1}: expected one label, got {quoted(label)}.")
+    return _entries(file, file.video, runs, "frames")
 
 
-def _fields(path: Path, lines: Lines, pattern: re.Pattern[str], layout: str) -> list[tuple[str, ...]]:
+def _fields(file: LabelFile, pattern: re.Pattern[str], layout: str) -> list[tuple[str, ...]]:
     fields = []
-    for number, line in lines:
+    for number, line in numbered_lines(file.text):
         match = pattern.fullmatch(line)
         if not match or re.match(r"[\d.]+\s", match.groups()[-1]):
-            raise InputError(f"{path}, line {number}: expected '{layout}', got {quoted(line)}.")
+            raise InputError(f"{file.path}, line {number}: expected '{layout}', got {quoted(line)}.")
         fields.append(match.groups())
     return fields
 
 
-def _numbered_runs(path: Path, lines: Lines) -> Runs:
-    fields = _fields(path, lines, _NUMBERED_LINE, "FRAME label")
-    frames = [int(frame) for frame, _ in fields]
-    step = frames[1] - frames[0] if len(frames) > 1 else 1
-    for (number, _), (before, frame) in zip(lines[1:], pairwise(frames), strict=True):
-        if frame - before != step or step < 1:
-            raise InputError(
-                f"{path}, line {number}: frame {frame} follows {before}, but frames must rise in even steps. "
-                "Label every frame, or write lines of 'FIRST-LAST label'."
-            )
-    return _runs([label for _, label in fields], 0 if frames[0] == 1 else frames[0], step)
+def frame_table_header(file: LabelFile) -> Header | None:
+    """A clock with a column of labels or columns of 0 and 1, or else nothing but such columns."""
+    for (delimiter, line, names), (same, _, below) in pairwise(file.head):
+        if delimiter != same or any(map(looks_numeric, names)) or not file.is_below_titles(delimiter, line):
+            continue
+        names = [names[0] or "frame", *names[1:]]  # pandas gives its index no heading
+        columns = find_columns(names, file.known(_HEADINGS))
+        places = [place for place, name in enumerate(names) if name and place not in columns.values()]
+        cells = [below[place] for place in places if place < len(below)]
+        marks = [cell.lower() in _MARKS for cell in cells]
+        if "time" not in columns:
+            if marks and all(marks) and not columns:
+                return delimiter, line, names
+        elif "label" in columns or sum(marks) >= max(sum(map(looks_numeric, cells)), 1):
+            return delimiter, line, names
+        elif len(cells) == 1 and not looks_numeric(cells[0]):
+            return delimiter, line, [*names[: places[0]], "label", *names[places[0] + 1 :]]
+    return None
 
 
-def _runs(labels: list[str], start: int, step: int) -> Runs:
-    runs = []
+def read_frame_table(file: LabelFile) -> Iterator[Entry]:
+    table = file.table(_HEADINGS, frame_table_header(file))
+    clock = table.headings.get("time", "frame")
+    unit = "frames" if clock.startswith("Unnamed") else unit_of(clock) or file.time_unit
+    videos: defaultdict[str | PurePath, list[int]] = defaultdict(list)
+    own = file.video
+    marked = {name: cells for name, cells in table.others.items() if _MARKS.keys() & map(str.lower, cells)}
+    for index, (where, row) in enumerate(table.rows):
+        videos[as_name(row["video"], "video", where) if "video" in row else own].append(index)
+    for video, indices in videos.items():
+        places, rows = zip(*(table.rows[index] for index in indices), strict=True)
+        cells = (row.get("time", str(frame)) for frame, row in enumerate(rows))
+        times = [table.numbers.seconds(cell, clock, where) for cell, where in zip(cells, places, strict=True)]
+        bounds = _bounds(times, places, unit == "frames")
+        tracks = [[row["label"] for row in rows]] if "label" in table.headings else []
+        for name, column in () if tracks else marked.items():
+            tracks.append([_marked(name, column[index], table.rows[index][0]) for index in indices])
+        for labels in tracks:
+            yield from _entries(file, video, _runs(labels, bounds), unit)
+
+
+def _marked(label: str, cell: str, where: str) -> str:
+    """DeepEthogram gives -1 to frames that nobody has labelled yet."""
+    if cell.lower() not in _MARKS:
+        raise InputError(f"{where}: expected 0 or 1 under {quoted(label)}, got {quoted(cell)}.")
+    return {True: label, False: "", None: AMBIGUOUS}[_MARKS[cell.lower()]]
+
+
+def _bounds(ticks: list[float], places: Sequence[str], are_frames: bool) -> list[float]:
+    """Where each row starts, and where the last one ends."""
+    steps = np.diff(ticks)
+    step = float(np.median(steps)) if len(steps) else 1
+    for row in np.flatnonzero(abs(steps - step) >= step / 2).tolist():
+        raise InputError(
+            f"{places[row + 1]}: {ticks[row + 1]:g} follows {ticks[row]:g}, but the steps must be even. "
+            "Label every frame, or give each action's start and end."
+        )
+    origin = are_frames and ticks[0] == 1
+    return [tick - origin for tick in (*ticks, ticks[-1] + step)]
+
+
+def _runs(labels: Iterable[str], bounds: Sequence[float]) -> list[Run]:
+    runs, start = [], 0
     for label, run in groupby(labels):
-        end = start + step * len(list(run))
-        runs.append((start, end, label))
+        end = start + len(list(run))
+        runs.append((bounds[start], bounds[end], label))
         start = end
     return runs
 
 
-def _labels(path: Path, lines: Lines) -> list[str]:
-    for frame, (number, _) in enumerate(lines, 1):
-        if number != frame:  # skipping it, or not, would shift every later action
-            raise InputError(f"{path}, line {frame} is blank. Remove it, or write 'background' there.")
-    distinct = {line: number for number, line in reversed(lines)}
-    # Lines that never repeat, and hold a number beside a word, are times or frames in some other layout.
-    unlike = len(distinct) == len(lines) > 1 and all(
-        re.search(r"\d[\s,;]|[\s,;]\d", line) for _, line in lines[1:]
-    )
-    for line, number in distinct.items():
-        if unlike or "\t" in line or not _is_label(line):
-            raise InputError(
-                f"{path}, line {number}: expected one label a line, 'FRAME label' or 'FIRST-LAST label', "
-                f"got {quoted(line)}."
-            )
-    return [line for _, line in lines]
+def _entries(file: LabelFile, video: str | PurePath, runs: list[Run], unit: str | None) -> Iterator[Entry]:
+    folder, where, ticks = file.path.absolute().parent, str(file.path), file.ticks_a_second(unit)
+    if mappings := [*filter(Path.is_file, (folder / "mapping.txt", folder.parent / "mapping.txt"))]:
+        names = {str(key): name for key, name in read_class_list(mappings[0]).items()}
+        runs = [(start, end, names.get(label, label)) for start, end, label in runs]
+        if unnamed := sorted({label for _, _, label in runs if label.isdigit()} - {*names.values()}):
+            raise InputError(f"{where} has the ids {some_names(unnamed)}, which {mappings[0]} lacks.")
+    whole = runs[0][0] == 0 and all(a[1] == b[0] for a, b in pairwise(runs))
+    fps = ticks if unit == "frames" else None
+    yield Entry(where, video, duration=runs[-1][1] / ticks if whole else None, fps=fps)
+    for start, end, label in runs:
+        if label.casefold() not in BACKGROUND:
+            yield Entry(where, video, (start / ticks, end / ticks), as_label(label, where))
+        elif label:
+            file.note(f"Frames labelled {quoted(label)} are background.", logging.INFO)

@@ -1,11 +1,11 @@
 """Annotations that a program holds in memory, as arrays, tensors or lists."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cbr_fast.data.annotations.builder import AnnotationBuilder
-from cbr_fast.data.annotations.repeats import note_repeats
+from cbr_fast.data.annotations.builder import build, note_repeats
+from cbr_fast.data.annotations.file import Entry
 from cbr_fast.data.messages import Problems, quoted
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.text import as_label, as_name, as_segment
@@ -18,14 +18,12 @@ def read_targets(targets: Mapping[str, Mapping[str, Any]], classes: Sequence[str
     names = None if classes is None else [as_label(name, "classes") for name in _plain(classes)]
     if names and len(set(names)) < len(names):
         raise InputError(f"classes must differ from each other, got {quoted(names)}.")
-    builder, problems = AnnotationBuilder(), Problems()
-    for number, name in enumerate(names or ()):
-        builder.add_class(name, number)
+    entries = [Entry("classes", None, None, name, number) for number, name in enumerate(names or ())]
+    problems = Problems()
     for name, target in targets.items():
         with problems.gather():
-            _read_target(as_name(name, "video", "targets"), target, names, builder)
-    problems.raise_any()
-    annotations = replace(builder.build(), class_ids={})
+            entries += _read_target(as_name(name, "video", "targets"), target, names)
+    annotations = replace(build(entries, problems), class_ids={})
     note_repeats(annotations)
     return annotations
 
@@ -35,7 +33,7 @@ def _plain(value: Any) -> Any:
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def _read_target(name: str, target: Any, classes: list[str] | None, builder: AnnotationBuilder) -> None:
+def _read_target(name: str, target: Any, classes: list[str] | None) -> Iterator[Entry]:
     where = f"Video {quoted(name)}"
     fields = target if isinstance(target, Mapping) else {}
     segments, labels = _plain(fields.get("segments")), _plain(fields.get("labels"))
@@ -44,7 +42,7 @@ def _read_target(name: str, target: Any, classes: list[str] | None, builder: Ann
             f'{where}: expected "segments" of the shape (N, 2) and N "labels", '
             f"got {quoted(segments)} and {quoted(labels)}."
         )
-    builder.add_video(name, where)
+    yield Entry(where, name)
     for number, (segment, label) in enumerate(zip(segments, labels, strict=True)):
         here = f"{where}, segment {number}"
         if classes and type(label) is int and 0 <= label < len(classes):
@@ -54,4 +52,4 @@ def _read_target(name: str, target: Any, classes: list[str] | None, builder: Ann
             raise InputError(
                 f"{here}: {quoted(label)} is neither a name nor an index among classes, {known}."
             )
-        builder.add_action(name, as_segment({"segment": segment}, here), as_label(label, here))
+        yield Entry(here, name, as_segment({"segment": segment}, here), as_label(label, here))

@@ -4,7 +4,7 @@ import html
 import json
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 import numpy as np
 
+from cbr_fast.data.annotations.export import is_for_tool, write_for_tool
 from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.records import Annotations
@@ -37,31 +38,38 @@ class _Entry(msgspec.Struct, omit_defaults=True, gc=False):
 def check_results_path(path: str | Path) -> None:
     """Raises what ``write_results`` would raise about the name, for use before long work."""
     path = Path(path)
-    if path.suffix.lower() not in (".json", ".csv", ".tsv", ".txt", ".vtt") or path.is_dir():
+    if path.suffix.lower() not in (".json", ".csv", ".tsv", ".txt", ".vtt", ".eaf") or path.is_dir():
         raise InputError(
             f"Cannot write results to {path}: name a file that ends in .json (ActivityNet), .csv, .tsv, "
-            ".txt (THUMOS-14) or .vtt (WebVTT)."
+            ".txt (THUMOS-14), .vtt (WebVTT), .eaf (ELAN) or .label-studio.json."
         )
 
 
 def is_for_people(path: str | Path) -> bool:
     """Whether the format is one that people read, and so wants the events, not every candidate."""
-    return Path(path).suffix.lower() in (".csv", ".tsv", ".vtt")
+    return Path(path).suffix.lower() in (".csv", ".tsv", ".vtt") or is_for_tool(path)
 
 
 def files_written(path: Path, video_names: Collection[str]) -> list[Path]:
-    """A WebVTT track belongs to one video, so several videos get a file each, in their order."""
-    if path.suffix.lower() != ".vtt" or len(video_names) <= 1:
+    """WebVTT and ELAN hold one video, so several get a file each. Label Studio needs a configuration."""
+    if is_for_tool(path) and path.suffix.lower() == ".json":
+        return [path, path.with_suffix(".xml")]
+    if path.suffix.lower() not in (".vtt", ".eaf") or len(video_names) <= 1:
         return [path]
     unsafe = re.compile(r'[\x00-\x1f<>:"/\\|?*%]')
     safe_names = (unsafe.sub(lambda match: quote(match[0], safe=""), name) for name in video_names)
     return [path.with_name(f"{path.stem}.{name}{path.suffix}") for name in safe_names]
 
 
-def write_results(path: str | Path, results: Results, annotations: Annotations | None = None) -> None:
+def write_results(
+    path: str | Path,
+    results: Results,
+    annotations: Annotations | None = None,
+    media: Mapping[str, Path] | None = None,
+) -> None:
     """Writes every row, in the format that the extension names.
 
-    ``annotations`` give THUMOS-14's text its class ids.
+    ``annotations`` give THUMOS-14's text its class ids, and ``media`` a labelling tool each video's file.
     """
     path = Path(path)
     check_results_path(path)
@@ -70,6 +78,8 @@ def write_results(path: str | Path, results: Results, annotations: Annotations |
         video = results.video_names[results.videos[finite.argmin()]]
         raise InputError(f"Cannot write {path}: a result of video {quoted(video)} is not finite.")
     match path.suffix.lower():
+        case _ if is_for_tool(path):
+            write_for_tool(files_written(path, results.video_names), results, media or {})
         case ".json":
             _write_activitynet(path, results)
         case ".txt":
