@@ -35,10 +35,14 @@ PYBIND11_MODULE(_C, module) {
   module.attr("MAX_REGIONS") = cbr::kMaxRegions;
   module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
   module.attr("SIMD") = cbr::cpu::simd_name();
+  module.attr("HAS_BFLOAT16") = cbr::cpu::has_bfloat16();
   module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
   cbr::bind_evaluation(module);
   CBR_BIND_KERNELS(cpu);
+  CBR_BIND(cpu, linear);
+  CBR_BIND(cpu, convolve);
+  CBR_BIND(cpu, convolve_backward);
   CBR_BIND(cpu, values_are_good);
 
 #ifdef CBR_CUDA_BUILD
