@@ -101,3 +101,14 @@ def test_only_proposals_above_the_threshold_reach_the_second_stage():
     threshold = proposed.sort().values[-11].item()
     model = random_model("paper", proposal_threshold=threshold)
     assert len(model.score(units, packing, [Span(40)], proposals=False).scores) == 10
+
+
+@pytest.mark.parametrize(("threshold", "passes"), [(0.1, True), (0.124, True), (0.125, False)])
+def test_the_second_stage_gets_the_moved_proposals_whose_product_is_above_the_threshold(threshold, passes):
+    """Each of three steps gives a probability of 0.5, so 0.125 in all, and moves the end by 1.2 units."""
+    model = random_model("paper", windows=[[4, 10]], proposal_threshold=threshold, detection_steps=0)
+    head = model.proposer.stage.head
+    head.weight.zero_(), head.bias.copy_(torch.tensor([0, 0, 0, -1.2]))
+    units, packing = model.scaling(random_features(24), [24])
+    bounds = model.score(units, packing, [Span(24)], proposals=False).windows.bounds
+    assert bounds.tolist() == ([[0, 7], [10, 17], [20, 24]] if passes else [])

@@ -7,6 +7,7 @@ import torch
 from small_models import random_features, random_model
 from torch.testing import assert_close
 
+from cbr_fast import ops
 from cbr_fast.model.augmentation import augment
 from cbr_fast.model.branch import blend
 from cbr_fast.model.packing import AMBIGUOUS, Batch, Packing, Truths
@@ -34,13 +35,13 @@ def batch_of(lengths, *rows, units=None):
     return Batch(units, packing, truths(*rows), torch.ones_like(packing.lengths))
 
 
-def losses_with_outputs(model, outputs, batch, windows, matches):
-    """The losses of a branch whose head gives these outputs for every window, and 0 for every unit."""
+def losses_with_outputs(model, outputs, batch, windows, matches, unit_logits=(0, 0, 0)):
+    """The losses of a branch whose heads give these outputs for every window, and these for every unit."""
     branch = model.classifier
     with torch.no_grad():
-        for layer in filter(None, [branch.stage.head, branch.unit_head]):
-            layer.weight.zero_(), layer.bias.zero_()
-        branch.stage.head.bias.copy_(torch.tensor(outputs))
+        for layer, bias in [(branch.stage.head, outputs), (branch.unit_head, unit_logits)]:
+            if layer is not None:
+                layer.weight.zero_(), layer.bias.copy_(torch.tensor(bias))
     places = doubles(windows)
     videos = batch.packing.videos_at(places[:, 0])
     sample = describe(
@@ -92,6 +93,45 @@ def test_the_default_losses_by_hand():
     assert losses == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("focus", [0, 1, 2])
+def test_the_focal_loss_by_hand(focus):
+    """Both logits stand for a probability of 0.75, against the targets 0.5 and 0."""
+    loss = QualityScoring(2).losses(torch.full((1, 2), math.log(3)), torch.tensor([[0.5, 0]]), focus)
+    entropies = -(math.log(0.75) + math.log(0.25)) / 2, -math.log(0.25)
+    assert loss.item() == pytest.approx(entropies[0] * 0.25**focus + entropies[1] * 0.75**focus)
+
+
+def test_the_unit_loss_by_hand():
+    """Every unit is given a probability of 0.75 for class 1, which covers 2.5 of 10, and 0.5 for the rest."""
+    batch = batch_of([10], [2, 4.5, 1])
+    losses = losses_with_outputs(random_model(), [0.0] * 5, batch, [[2, 4]], [0], [0, math.log(3), 0])
+    expected = 2 * math.log(2) - (2.5 * math.log(0.75) + 7.5 * math.log(0.25)) / 10
+    assert losses["units"] == pytest.approx(expected)
+
+
+def test_a_window_s_targets_count_from_its_own_video():
+    batch = batch_of([20, 20], [2, 6, 0], [24, 34, 2])
+    windows, videos, matches = (
+        doubles([[26, 34], [10, 20]]),
+        torch.tensor([1, 0]),
+        torch.tensor([1, UNMATCHED]),
+    )
+    sample = describe(random_model().classifier.stage, windows, videos, matches, batch.packing, batch.truths)
+    assert sample.bounds.tolist() == [[6, 14], [10, 20]]
+    assert sample.labels.tolist() == [2, BACKGROUND]
+    assert sample.offsets.tolist() == [[2 / 8, 0], [0, 0]]
+    assert_close(sample.targets, torch.tensor([[0, 0, (0.8 - 0.3) / 0.6], [0, 0, 0]]))
+
+
+def test_a_jittered_window_belongs_to_an_action_above_tiou_0_3():
+    model, batch = random_model(batch_size=4000), batch_of([40], [15, 25, 1])
+    sample = jittered_sample(model.classifier.stage, batch, model.recipe)
+    overlaps = ops.tiou(sample.bounds, batch.truths.segments)[:, 0]
+    assert (
+        0.29 < overlaps[sample.labels == BACKGROUND].max() <= 0.3 < overlaps[sample.labels == 1].min() < 0.31
+    )
+
+
 def test_units_speak_for_a_window_that_holds_all_of_their_action():
     before_inside_after = torch.tensor([[0, 0.64, 0], [1, 0.64, 1], [0, 0.64, 5 / 6], [0, 0, 0]])
     blended = blend(torch.full((4, 1), 0.25), before_inside_after, exponent=0.5)
@@ -113,7 +153,9 @@ def test_a_short_window_in_a_long_ambiguous_span_teaches_nothing():
         return losses_with_outputs(random_model(), [0.0] * 5, batch, [window], [match])["classification"]
 
     assert classification([20, 22]) == classification([5, 15]) == 0
-    assert classification([0, 11]) > 0 and classification([40, 50], match=1) > 0
+    assert classification([3.1, 13.1]) == 0  # 31% of it is ambiguous, and 29% of the next
+    assert classification([2.9, 12.9]) == pytest.approx(3 * math.log(2) * 0.5)
+    assert classification([40, 60], match=1) > 0  # a window at an action counts, whatever else it covers
     units = losses_with_outputs(random_model(), [0.0] * 5, batch, [[0, 5]], [UNMATCHED])["units"]
     assert units == pytest.approx(3 * math.log(2) * 30 / 100)
 

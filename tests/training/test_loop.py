@@ -7,7 +7,9 @@ import torch
 from cbr_fast import InputError
 from cbr_fast.model.recipes import Task
 from cbr_fast.model.settings import Training
+from cbr_fast.model.stem import Stem
 from cbr_fast.training import fit, loop, named_recipe
+from cbr_fast.training.crops import Crops
 from cbr_fast.training.muon import Muon
 from cbr_fast.training.trainer import Trainer, learning_rate
 
@@ -104,6 +106,37 @@ def test_the_schedule_by_hand():
     rates = [learning_rate(training, progress) for progress in (0, 0.05, 0.1, 0.4, 0.55, 1)]
     assert rates == pytest.approx([0, 0.1, 0.2, 0.15, 0.1, 0])
     assert learning_rate(Training(steps=1, learning_rate=0.2), 0.9) == 0.2
+
+
+def test_each_step_takes_the_rate_at_its_middle_and_muon_four_times_that(dataset, monkeypatch):
+    real_step, rates = Trainer.step, []
+
+    def step(self, progress):
+        loss = real_step(self, progress)
+        rates.append([optimiser.param_groups[0]["lr"] for optimiser in self.optimisers])
+        return loss
+
+    monkeypatch.setattr(Trainer, "step", step)
+    fit(dataset, named_recipe("plus", TINY | {"steps": 10, "learning_rate": 0.01}), device="cpu")
+    # 0.05 of the way is half of the warm-up, and 0.25 and 0.55 are a sixth and a half of the cosine.
+    expected = np.outer([0.5, (1 + 3**0.5 / 2) / 2, 0.5], [0.01, 0.04])
+    np.testing.assert_allclose(np.array(rates)[[0, 2, 5]], expected)
+
+
+@pytest.mark.parametrize("kind", [None, "gain", "noise", "mixing"])
+def test_each_augmentation_reaches_the_stem_as_its_own_kind_of_change(dataset, monkeypatch, kind):
+    real_draw, real_forward, batches, inputs = Crops.draw, Stem.forward, [], []
+    monkeypatch.setattr(Crops, "draw", lambda self: batches.append(real_draw(self)) or batches[-1])
+    monkeypatch.setattr(Stem, "forward", lambda *given: inputs.append(given[1]) or real_forward(*given))
+    strengths = {name: 0.5 * (name == kind) for name in ("gain", "noise", "mixing")}
+    fit(dataset, named_recipe("plus", TINY | strengths | {"steps": 1}), device="cpu")
+
+    first_crop = slice(int(batches[0].packing.starts[1]))
+    drawn, seen = batches[0].units[first_crop], inputs[0][first_crop]
+    factor, shift = (seen * drawn).sum() / drawn.square().sum(), (seen - drawn).mean(dim=0)
+    simplest_first = {None: drawn, "gain": drawn * factor, "noise": drawn + shift}
+    fitting = (name for name, units in simplest_first.items() if torch.allclose(units, seen, atol=1e-4))
+    assert next(fitting, "mixing") == kind
 
 
 def test_muon_moves_about_as_far_in_every_direction():

@@ -123,10 +123,24 @@ def test_subtitles_hold_only_the_events(model, synthetic, tmp_path):
     assert 0 < (tmp_path / "a.vtt").read_text().count("-->") == found.is_event.sum() < len(found.scores)
 
 
-def test_stream_folders_may_have_other_names_than_in_training(tmp_path):
-    replace(random_detector(), streams=("i3d_train", "vgg_train")).save(tmp_path / "model")
-    folders = [save(tmp_path / name / "a.npy", 40, 3).parent for name in ("i3d_test", "vgg_test")]
-    assert detect(tmp_path / "model", folders).video_names == ("a",)
+@pytest.mark.parametrize(
+    ("trained", "given", "joined"),
+    [
+        (("vgg", "i3d"), ("i3d", "vgg"), ("vgg", "i3d")),
+        (("rgb", "flow"), ("test_flow", "test_rgb"), ("test_rgb", "test_flow")),
+        (("i3d_train", "vgg_train"), ("i3d_test", "vgg_test"), ("i3d_test", "vgg_test")),
+        (("vgg_train", "i3d_train"), ("vgg_test", "i3d_test"), ("vgg_test", "i3d_test")),
+    ],
+)
+def test_streams_are_joined_in_the_model_s_order_or_else_as_given(tmp_path, trained, given, joined):
+    detector = replace(random_detector(), streams=trained)
+    detector.save(tmp_path / "model")
+    paths = {name: save(tmp_path / name / "a.npy", 40, 3, seed) for seed, name in enumerate(given)}
+    found = detect(tmp_path / "model", [path.parent for path in paths.values()], device="cpu")
+    streams = [np.load(paths[name]) for name in joined]
+    right, swapped = (detector.detect(np.hstack(order)).scores for order in (streams, streams[::-1]))
+    np.testing.assert_allclose(found.scores, right, rtol=1e-5)
+    assert not np.allclose(found.scores[:5], swapped[:5], rtol=1e-3)
 
 
 def test_an_id_that_the_mapping_lacks_is_named(tmp_path):
