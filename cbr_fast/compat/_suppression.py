@@ -120,6 +120,7 @@ class NMSop:
     def apply(
         segs: Tensor, scores: Tensor, cls_idxs: Tensor, iou_threshold: float, min_score: float, max_num: int
     ) -> Detections:
+        """The kept segments (``Tensor[K, 2]``), scores and labels, best first."""
         return suppress(
             segs, scores, cls_idxs, Decay(iou_threshold, 0.0, min_score, HARD), max_num, soft=False
         )
@@ -141,6 +142,7 @@ class SoftNMSop:
         t1: float = 0.0,
         t2: float = 0.0,
     ) -> Detections:
+        """The kept segments (``Tensor[K, 2]``), their decayed scores and their labels, best first."""
         decay = Decay(iou_threshold, sigma, min_score, method, t1, t2)
         return suppress(segs, scores, cls_idxs, decay, max_num, soft=True)
 

@@ -73,6 +73,7 @@ class ANETdetection(_Evaluator):
         )
 
     def evaluate(self) -> None:
+        """Scores the predictions, and sets the figures as attributes. They are fractions."""
         self.ap = average_precision(
             self._detections, self._truths, self.tiou_thresholds, len(self.activity_index)
         )
@@ -113,6 +114,7 @@ class ANETproposal(_Evaluator):
         )
 
     def evaluate(self) -> None:
+        """Scores the proposals, and sets the curve as attributes. Recall is a fraction."""
         proposals, truths = self._detections, self._truths
         videos, video_of_truth = np.unique(truths.videos, return_inverse=True)
         offered = np.bincount(proposals.videos, minlength=videos[-1] + 1)[videos]

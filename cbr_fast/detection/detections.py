@@ -27,18 +27,25 @@ _PROPOSALS_A_SECOND = 2  # AR@F=1 needs one; the rest is for a duration that is 
 
 @dataclass(frozen=True)
 class Detections:
-    """One video's candidates, best first, on the CPU. They include the unlikely tail that mAP needs."""
+    """One video's candidates, best first, on the CPU. They include the unlikely ones that mAP needs.
 
-    segments: Tensor  # (N, 2) float64, in seconds
-    scores: Tensor  # (N,) float32
-    labels: Tensor  # (N,) int64, into Detector.classes; all 0 for proposals
-    is_event: Tensor  # (N,) bool
+    Attributes:
+        segments: ``(N, 2)`` float64, the start and the end in seconds.
+        scores: ``(N,)`` float32, from 0 to 1.
+        labels: ``(N,)`` int64, indices of `Detector.classes`. They are all 0 for proposals.
+        is_event: ``(N,)`` bool, true for the candidates that `events` keeps.
+    """
+
+    segments: Tensor
+    scores: Tensor
+    labels: Tensor
+    is_event: Tensor
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def events(self) -> "Detections":
-        """The final answer: the actions that one would count."""
+        """Only the events, which are the detector's final answer."""
         return Detections(*(column[self.is_event] for column in vars(self).values()))
 
 
@@ -93,7 +100,7 @@ def _in_seconds(
 
 
 def compact(found: Detections) -> bytes:
-    """For keeping until all videos are done.
+    """The detections as bytes, in which form they are kept until all videos are done.
 
     Thousands of small tensors that stay alive between the model's large ones would scatter the heap, which
     then grows by about a quarter of a megabyte for each video.

@@ -47,7 +47,19 @@ class Detector:
         timing: how its rows were cut from the videos, such as ``Timing(rate=4)``.
         event_rule: None until it is fitted, by training or by `with_fitted_events`.
         class_ids: the classes' numbers in THUMOS-14's result text.
-        streams, columns, encoder, layout: as in `FeatureKind`.
+        streams: the names of the streams that are joined in a row, in their order.
+        columns: the features' headings, if they came from tables.
+        encoder: the spec of the encoder that made the features, if ``cbr extract`` did.
+        layout: ``"TD"`` if time is the first axis of the feature files, and ``"DT"`` if it is the second.
+
+    Examples:
+        >>> model = CBR(width=16, class_count=2, lengths=(5, 40))
+        >>> detector = Detector(model, classes=("sit", "stand"), timing=Timing(rate=4))
+        >>> found = detector.detect(np.zeros((100, 16)))  # 100 rows are 25 seconds
+        >>> bool(((found.segments >= 0) & (found.segments <= 25)).all())
+        True
+        >>> detector.with_settings(detection_steps=1).recipe.decoding.detection_steps
+        1
     """
 
     model: CBR = field(repr=False)
@@ -83,18 +95,22 @@ class Detector:
 
     @property
     def kind(self) -> FeatureKind:
+        """The kind of features that the model takes."""
         return FeatureKind(self.width, self.timing, self.streams, self.columns, self.encoder, self.layout)
 
     @property
     def width(self) -> int:
+        """D, the number of values in a row of features."""
         return self.model.width
 
     @property
     def recipe(self) -> Recipe:
+        """All of the model's settings."""
         return self.model.recipe
 
     @property
     def device(self) -> torch.device:
+        """Where the model runs. Detections always come back on the CPU."""
         return self.model.scaling.mean.device
 
     @classmethod
@@ -135,7 +151,7 @@ class Detector:
         return replace(self, event_rule=EventRule(threshold, rivals))
 
     def detect(self, features: Features, fps: float | None = None, *, proposals: bool = False) -> Detections:
-        """Finds the actions in one video.
+        """Finds the actions in one video, and gives them in seconds.
 
         Args:
             features: ``(T, D)``, of any length. A memory-mapped array is read a piece at a time.
@@ -189,7 +205,10 @@ class Detector:
     def outcomes(
         self, videos: Iterable[tuple[Recording, Candidates | None]], proposals: bool = False
     ) -> Iterator[Detections | InputError]:
-        """For each video, its detections or why it has none. All have segments to refine, or none has."""
+        """As `detect_many`, but a video that cannot be used yields its error and does not stop the others.
+
+        Each video is paired with the segments to refine in it. Either all videos have those, or none has.
+        """
         far: list[str] = []
 
         def inspect(job: Job, rows: Tensor) -> None:

@@ -12,7 +12,18 @@ from cbr_fast.metrics.precision import DETECTION_THRESHOLDS, DetectionScore, sco
 
 
 class MeanAveragePrecision:
-    """Collects one video for each ``update``, and scores them all at ``compute``."""
+    """Collects one video for each ``update``, and scores them all at ``compute``.
+
+    Args:
+        thresholds: the tIoU thresholds, above 0 and at most 1.
+        protocol: ``"activitynet"`` or ``"thumos14"``.
+
+    Examples:
+        >>> metric = MeanAveragePrecision(thresholds=(0.5, 0.7))
+        >>> metric.update([[0, 6]], scores=[0.9], labels=[0], truth_segments=[[0, 10]], truth_labels=[0])
+        >>> metric.compute().by_threshold  # the tIoU is 0.6
+        {0.5: 1.0, 0.7: 0.0}
+    """
 
     def __init__(
         self, thresholds: Sequence[float] = DETECTION_THRESHOLDS, protocol: str = "activitynet"
@@ -34,9 +45,12 @@ class MeanAveragePrecision:
         """Adds one video. Takes tensors on any device, arrays or lists, and copies them.
 
         Args:
-            segments, scores, labels: the detections, shaped (N, 2), (N,) and (N,). Labels are any integers.
-            truth_segments, truth_labels: the video's actions, (M, 2) and (M,), in the same unit of time.
-            ambiguous: (K, 2) stretches where ``thumos14`` ignores false detections.
+            segments: ``(N, 2)``, the detections' starts and ends, in any unit of time.
+            scores: ``(N,)``.
+            labels: ``(N,)``, any integers.
+            truth_segments: ``(M, 2)``, the video's actions, in the same unit of time.
+            truth_labels: ``(M,)``.
+            ambiguous: ``(K, 2)``, stretches where ``thumos14`` ignores false detections.
         """
         self._videos.append(
             (

@@ -14,29 +14,47 @@ EVENT_THRESHOLD = 0.5
 
 @dataclass(frozen=True)
 class EventFigures:
-    """Fractions and counts. Precision is 0 without events, and recall is 0 without truths."""
+    """How well events match the true actions, as fractions and counts.
+
+    Attributes:
+        precision: matched events over events, or 0 if there are no events.
+        recall: matched events over true actions, or 0 if there are no true actions.
+        f1: the harmonic mean of the two.
+        events: the number of events.
+        truths: the number of true actions.
+        count_error: ``(events - truths) / truths``, or None if there are no true actions.
+    """
 
     precision: float
     recall: float
     f1: float
     events: int
     truths: int
-    count_error: float | None  # (events - truths) / truths; None without truths
+    count_error: float | None
 
 
 @dataclass(frozen=True)
 class EventScore(EventFigures):
-    """The figures of all classes pooled, and those of each class that has an event or a truth."""
+    """The `EventFigures` of all classes pooled.
+
+    Attributes:
+        by_class: the figures of each class that has an event or a true action.
+        tiou: the threshold at which events were matched.
+        marked: false if the results mark no events, so that every row counted as one.
+    """
 
     by_class: dict[str, EventFigures]
     tiou: float
-    marked: bool  # False if the results mark no events, so that every row counted as one
+    marked: bool
 
 
 def event_scores(
     results: Results, annotations: Annotations, tiou: float = EVENT_THRESHOLD, protocol: str = "activitynet"
 ) -> EventScore:
-    """Matches the events alone to the true actions, so that no other candidate takes one from them."""
+    """The precision, recall and counts of the events, at one tIoU threshold.
+
+    Only the events are matched to the true actions, so that no other candidate takes one from them.
+    """
     return score_paired_events(pair(results, annotations), tiou, protocol)
 
 

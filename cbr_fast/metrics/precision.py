@@ -15,7 +15,18 @@ DETECTION_THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
 @dataclass(frozen=True)
 class DetectionScore:
-    """All figures are fractions. The means cover the classes that have truth."""
+    """Average precision, as fractions. The means cover the classes that have a true action.
+
+    Attributes:
+        protocol: the rules by which detections were matched.
+        average: mAP, averaged over the tIoU thresholds.
+        by_threshold: mAP at each threshold.
+        by_class: AP by class, and then by threshold.
+        detection_count: how many detections were scored.
+        truth_count: how many true actions there are.
+        reversed_count: how many detections end before they start.
+        classes_without_truth: the classes that were detected, but are left out of the means.
+    """
 
     protocol: str
     average: float
@@ -23,8 +34,8 @@ class DetectionScore:
     by_class: dict[str, dict[float, float]]
     detection_count: int
     truth_count: int
-    reversed_count: int  # detections that end before they start
-    classes_without_truth: tuple[str, ...]  # detected, but left out of the means
+    reversed_count: int
+    classes_without_truth: tuple[str, ...]
 
 
 def mean_average_precision(
@@ -33,7 +44,14 @@ def mean_average_precision(
     thresholds: Sequence[float] = DETECTION_THRESHOLDS,
     protocol: str = "activitynet",
 ) -> DetectionScore:
-    """Scores ``results`` at each tIoU threshold. Those of ``annotations.other_videos`` are left out."""
+    """Scores all the candidates in ``results`` against every video of ``annotations``.
+
+    Args:
+        results: from `read_results`, `Detector.detect_dataset` or `cbr_fast.workflows.detect`.
+        annotations: from `read_annotations`. If that chose a subset, other subsets' results are left out.
+        thresholds: the tIoU thresholds, above 0 and at most 1.
+        protocol: ``"activitynet"`` or ``"thumos14"``.
+    """
     return score_paired(pair(results, annotations), thresholds, protocol)
 
 

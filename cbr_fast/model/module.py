@@ -34,7 +34,7 @@ class CBR(nn.Module):
         recipe: ``"plus"``, ``"paper"``, ``"paper-thumos14"`` or ``"paper-tvseries"``.
         **settings: changes to the recipe, by the names of ``cbr train --set``.
 
-    Example:
+    Examples:
         >>> model = CBR(width=16, class_count=3, lengths=(5, 40))
         >>> features = [torch.randn(100, 16)]
         >>> targets = [{"segments": torch.tensor([[20.0, 45.0]]), "labels": torch.tensor([2])}]
@@ -115,6 +115,7 @@ class CBR(nn.Module):
         self.scaling.adopt(measure(features))
 
     def branches(self) -> list[Branch]:
+        """The stages that the recipe has, in the order in which windows pass through them."""
         return [branch for branch in (self.proposer, self.classifier) if branch is not None]
 
     @property

@@ -86,6 +86,7 @@ class AskedRecipe:
     settings: dict[str, Any]
 
     def fit(self, task: Task) -> Recipe:
+        """The whole recipe, with the settings that were left out fitted to the data."""
         open_settings = _fit_plus if self.name == "plus" else _fit_paper
         settings = open_settings(self, task) | self.settings
         merge_rows = settings["merge_rows"]
@@ -99,6 +100,13 @@ class AskedRecipe:
 
 
 def named_recipe(name: str, settings: Mapping[str, Any] | None = None) -> AskedRecipe:
+    """A recipe by its name, with changes to its settings, as `cbr_fast.training.fit` takes it.
+
+    Examples:
+        >>> asked = named_recipe("plus", {"steps": 500})
+        >>> asked.settings["steps"], asked.settings["detection_steps"]
+        (500, 3)
+    """
     if name not in RECIPES:
         raise InputError(f"There is no recipe {name!r}. Choose from: {', '.join(RECIPES)}.")
     return AskedRecipe(name, checked_settings(RECIPES[name] | dict(settings or {})))

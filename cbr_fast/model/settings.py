@@ -1,6 +1,6 @@
 """Every setting of a model, its training and its use. The defaults are the paper's.
 
-docs/settings.md describes each one. People give them by flat names, which are unique over the three groups.
+The manual describes each one. People give them by flat names, which are unique over the three groups.
 """
 
 from collections.abc import Mapping
@@ -103,6 +103,7 @@ class Recipe(Struct, frozen=True):
 
     @classmethod
     def from_settings(cls, name: str, settings: Mapping[str, Any]) -> "Recipe":
+        """Sorts flat settings into the three groups. Those that are left out take the paper's values."""
         checked = checked_settings(settings)
 
         def group(kind: Any) -> Any:
@@ -111,11 +112,12 @@ class Recipe(Struct, frozen=True):
         return cls(name, group(Architecture), group(Training), group(Decoding))
 
     def updated(self, settings: Mapping[str, Any]) -> "Recipe":
+        """A copy with these settings changed."""
         return self.from_settings(self.name, self.settings | dict(settings))
 
     @property
     def settings(self) -> dict[str, Any]:
-        """By their flat names."""
+        """The settings of all three groups, by their flat names."""
         groups = self.architecture, self.training, self.decoding
         return {name: value for group in groups for name, value in msgspec.structs.asdict(group).items()}
 

@@ -26,7 +26,17 @@ _MOST_OVERLAP = 256
 def encode_video(
     path: str | Path, encoder: Encoder, timing: Timing, batch_size: int | None = None
 ) -> tuple[np.ndarray, Provenance]:
-    """The float32 features (T, D) of a video, and how they were made. ``batch_size`` counts frames."""
+    """Decodes one video and encodes each of its units.
+
+    Args:
+        path: the video file.
+        encoder: from `load_encoder`.
+        timing: how to cut it into units, such as ``Timing(rate=4)``.
+        batch_size: how many frames are encoded at once. The default suits the device.
+
+    Returns:
+        The float32 features ``(T, D)``, and a record of how they were made.
+    """
     path = Path(path)
     source = fingerprint(path)  # taken first, so that a file which is still growing never passes for done
     units_at_once, batches = max(1, (batch_size or encoder.batch_frames) // encoder.frames), []

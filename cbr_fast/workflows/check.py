@@ -58,7 +58,10 @@ def check(
     fps: float | None = None,
     recipe: str = DEFAULT_RECIPE,
 ) -> DatasetSummary:
-    """Raises one ``InputError`` that names every problem, and logs the lesser ones."""
+    """Summarises a data set's videos, classes and lengths, without training. Arguments are as in `train`.
+
+    It raises one `InputError` that names every problem, and logs the lesser ones.
+    """
     dataset = load_dataset(features, annotations, timing, subset=subset, layout=layout, fps=fps)
     videos = dataset.videos
     durations = np.array([video.duration for video in videos])

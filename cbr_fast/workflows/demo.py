@@ -28,6 +28,7 @@ class Demo:
 
 
 def demo(out: str | Path = "cbr-demo", device: str | torch.device | None = None) -> Demo:
+    """Writes a synthetic data set in the folder ``out``, and trains, detects, scores and reports on it."""
     out = Path(out)
     features, annotations, model = out / "features", out / "annotations.json", out / "model.safetensors"
     results, page = out / "results.json", out / "report.html"
