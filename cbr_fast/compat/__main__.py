@@ -15,23 +15,18 @@ def main() -> None:
         description="Runs a script with nms_1d_cpu, Align1D and boundary_max_pooling_cuda importable, "
         "and with the aliases that NumPy dropped, such as np.float.",
     )
-    parser.add_argument(
-        "script", metavar="SCRIPT", type=Path, help="a Python file; all that follows goes to it"
-    )
+    parser.add_argument("script", metavar="SCRIPT", type=Path, help="a Python file, and then its arguments")
     arguments = sys.argv[1:]
     # torch.distributed.launch puts the script's --local-rank ahead of the script's name.
-    rank = (
-        [arguments.pop(0)]
-        if arguments and arguments[0].startswith(("--local-rank=", "--local_rank="))
-        else []
-    )
+    has_rank = arguments and arguments[0].startswith(("--local-rank=", "--local_rank="))
+    rank = [arguments.pop(0)] if has_rank else []
     script = parser.parse_args(arguments[:1]).script.absolute()
     if not script.is_file():
         parser.error(f"there is no file {script}")
 
     sys.argv = [str(script), *rank, *arguments[1:]]
     # As under `python SCRIPT`, the script's folder replaces the working folder, except with -I or -P.
-    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+    if not sys.flags.safe_path:
         sys.path[0] = str(script.resolve().parent)
     install()
     runpy.run_path(str(script), run_name="__main__")

@@ -13,7 +13,7 @@ from cbr_fast.compat._evaluation import (
     NamedRows,
     actions_by_video,
     average_precision,
-    pair,
+    numbered,
     section,
     tabulate,
 )
@@ -88,12 +88,8 @@ class ANETdetection:
         dataset_name: str | None = None,
     ) -> None:
         path = Path(ant_file)
-        self.split, self.tiou_thresholds, self.top_k, self.num_workers = (
-            split,
-            tiou_thresholds,
-            top_k,
-            num_workers,
-        )
+        self.split, self.num_workers = split, num_workers
+        self.tiou_thresholds, self.top_k = tiou_thresholds, top_k
         self.dataset_name = path.stem if dataset_name is None else dataset_name
         self.ap: np.ndarray | None = None
         self.recall: np.ndarray | None = None
@@ -101,15 +97,13 @@ class ANETdetection:
 
         listed = tabulate(actions_by_video(read_json(path), split, path), path, self._label)
         segments = np.asarray(listed.segments)
-        rows = _distinct(
-            segments.tolist(), zip(listed.videos, listed.labels, strict=True), TOLERANCE, self._shortest
-        )
+        groups = zip(listed.videos, listed.labels, strict=True)
+        rows = _distinct(segments.tolist(), groups, TOLERANCE, self._shortest)
         rows = [row for row in rows if segments[row, 0] != segments[row, 1]]
         if not rows:
             raise InputError(f"All the chosen actions of {path} are shorter than {TOLERANCE} seconds.")
-        self._truths = NamedRows(
-            [listed.videos[r] for r in rows], segments[rows], [listed.labels[r] for r in rows]
-        )
+        videos, labels = [listed.videos[row] for row in rows], [listed.labels[row] for row in rows]
+        self._truths = NamedRows(videos, segments[rows], labels)
         self.activity_index = {label: index for index, label in enumerate(sorted(set(self._truths.labels)))}
 
     def _label(self, entry: dict[str, Any], where: str) -> int:
@@ -131,7 +125,7 @@ class ANETdetection:
             table = tabulate(section(read_json(path), "database", path), path, self._label, "scores")
         else:
             table = _from_columns(preds)
-        detections, truths = pair(table, self._truths, self.activity_index)
+        detections, truths = numbered(table, self._truths, self.activity_index)
         self.ap = average_precision(detections, truths, self.tiou_thresholds, len(self.activity_index))
         self.recall = self._recall(detections, truths)
         mean_ap, mean_recall = self.ap.mean(axis=1), self.recall.mean(axis=2)
@@ -144,16 +138,13 @@ class ANETdetection:
         pairs = truths.videos * len(self.activity_index) + truths.labels
         _, pair_of_truth, truths_in_pair = np.unique(pairs, return_inverse=True, return_counts=True)
         recalled = ranks[:, None, :] < np.outer(self.top_k, truths_in_pair[pair_of_truth])
-        by_class = [
-            recalled[..., truths.labels == label].mean(axis=2) for label in self.activity_index.values()
-        ]
-        return np.stack(by_class, axis=2)
+        labels = self.activity_index.values()
+        return np.stack([recalled[..., truths.labels == label].mean(axis=2) for label in labels], axis=2)
 
     def _print(self, mean_ap: np.ndarray, mean_recall: np.ndarray) -> None:
         print(f"Detection results on {quoted(self.dataset_name)}")
-        for threshold, precision, recalls in zip(
-            np.asarray(self.tiou_thresholds), mean_ap, mean_recall, strict=True
-        ):
+        thresholds = np.asarray(self.tiou_thresholds)
+        for threshold, precision, recalls in zip(thresholds, mean_ap, mean_recall, strict=True):
             recall = "".join(f"  Recall@{k}x {r:.2%}" for k, r in zip(self.top_k, recalls, strict=True))
             print(f"tIoU {threshold:.2f}  mAP {precision:.2%}{recall}")
         print(f"Average mAP {mean_ap.mean():.2%}")

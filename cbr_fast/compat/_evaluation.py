@@ -71,7 +71,7 @@ def tabulate(
     return NamedRows(videos, np.reshape(segments, (-1, 2)), labels, np.array(scores) if score else None)
 
 
-def pair(predictions: NamedRows, truths: NamedRows, classes: Mapping[Any, int]) -> tuple[Rows, Rows]:
+def numbered(predictions: NamedRows, truths: NamedRows, classes: Mapping[Any, int]) -> tuple[Rows, Rows]:
     """Both tables on integer ids. All labels that ``classes`` lacks become one more class, with no truth."""
     predicted, annotated = set(predictions.videos), set(truths.videos)
     # Sorted, since ids break ties and must not follow the order of the rows.
@@ -102,7 +102,6 @@ def _listed(names: Iterable[Any]) -> str:
 
 
 def average_precision(detections: Rows, truths: Rows, thresholds: ArrayLike, class_count: int) -> np.ndarray:
-    """(thresholds, classes), without the extra class of `pair`."""
-    return match_detections(detections, truths, thresholds, class_count + 1).average_precision[
-        :, :class_count
-    ]
+    """(thresholds, classes), without the extra class of `numbered`."""
+    matching = match_detections(detections, truths, thresholds, class_count + 1)
+    return matching.average_precision[:, :class_count]

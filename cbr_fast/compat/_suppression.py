@@ -12,7 +12,7 @@ from cbr_fast import ops
 HARD, LINEAR, GAUSSIAN, GAUSSIAN_BY_LENGTH = range(4)
 _DIALECT = ops.Dialect(inclusive=True, padding=1e-6, allow_reversed=True, keep_first=True)
 
-Detections = tuple[Tensor, Tensor, Tensor]  # segments, scores, labels
+Kept = tuple[Tensor, Tensor, Tensor]  # segments, scores, labels
 
 
 class Decay(NamedTuple):
@@ -56,17 +56,8 @@ def soft_picks(
         name, threshold = "hard", math.inf
     if min_score < 0 and not (scores < 0).any():
         min_score = 0.0
-    return ops.soft_nms(
-        segments,
-        scores,
-        sigma,
-        min_score,
-        groups,
-        max_keep,
-        method=name,
-        threshold=threshold,
-        dialect=dialect,
-    )
+    given = segments, scores, sigma, min_score, groups, max_keep
+    return ops.soft_nms(*given, method=name, threshold=threshold, dialect=dialect)
 
 
 def vote(kept: Tensor, segments: Tensor, scores: Tensor, threshold: float, weigh_by_tiou: bool) -> Tensor:
@@ -85,7 +76,7 @@ def suppress(
     by_class: bool = False,
     voting_threshold: float = 0.0,
     weigh_by_tiou: bool = False,
-) -> Detections:
+) -> Kept:
     """All classes in one call. Only class-blind NMS votes. ``max_keep`` of 0 or less caps nothing."""
     if labels.shape != segments.shape[:1]:
         raise ValueError(f"cls_idxs must have shape ({len(segments)},), got {tuple(labels.shape)}")
@@ -106,7 +97,7 @@ def suppress(
     return kept_segments, kept_scores, labels.index_select(0, kept)
 
 
-def cut(found: Detections, max_seg_num: int) -> Detections:
+def cut(found: Kept, max_seg_num: int) -> Kept:
     """``batched_nms`` ends on a slice, so 0 keeps nothing and -1 drops the last row."""
     if max_seg_num > 0:
         return found
@@ -119,11 +110,10 @@ class NMSop:
     @staticmethod
     def apply(
         segs: Tensor, scores: Tensor, cls_idxs: Tensor, iou_threshold: float, min_score: float, max_num: int
-    ) -> Detections:
+    ) -> Kept:
         """The kept segments (``Tensor[K, 2]``), scores and labels, best first."""
-        return suppress(
-            segs, scores, cls_idxs, Decay(iou_threshold, 0.0, min_score, HARD), max_num, soft=False
-        )
+        decay = Decay(iou_threshold, 0.0, min_score, HARD)
+        return suppress(segs, scores, cls_idxs, decay, max_num, soft=False)
 
 
 class SoftNMSop:
@@ -141,7 +131,7 @@ class SoftNMSop:
         max_num: int,
         t1: float = 0.0,
         t2: float = 0.0,
-    ) -> Detections:
+    ) -> Kept:
         """The kept segments (``Tensor[K, 2]``), their decayed scores and their labels, best first."""
         decay = Decay(iou_threshold, sigma, min_score, method, t1, t2)
         return suppress(segs, scores, cls_idxs, decay, max_num, soft=True)
@@ -165,7 +155,7 @@ class ActionFormerNMS:
         multiclass: bool = True,
         sigma: float = 0.5,
         voting_thresh: float = 0.75,
-    ) -> Detections:
+    ) -> Kept:
         """The kept segments (``Tensor[K, 2]``), scores and labels, best first, on the input's device."""
         found = suppress(
             segs,

@@ -11,7 +11,7 @@ from cbr_fast.compat._evaluation import (
     LabelReader,
     actions_by_video,
     average_precision,
-    pair,
+    numbered,
     section,
     tabulate,
 )
@@ -46,7 +46,7 @@ class _Evaluator:
         truths = tabulate(actions_by_video(annotations, subset, truth_path), truth_path, label)
         predictions = tabulate(section(results, "results", result_path), result_path, label, "score")
         self.activity_index = {name: index for index, name in enumerate(dict.fromkeys(truths.labels))}
-        self._detections, self._truths = pair(predictions, truths, self.activity_index)
+        self._detections, self._truths = numbered(predictions, truths, self.activity_index)
 
 
 class ANETdetection(_Evaluator):
@@ -74,9 +74,8 @@ class ANETdetection(_Evaluator):
 
     def evaluate(self) -> None:
         """Scores the predictions, and sets the figures as attributes. They are fractions."""
-        self.ap = average_precision(
-            self._detections, self._truths, self.tiou_thresholds, len(self.activity_index)
-        )
+        class_count = len(self.activity_index)
+        self.ap = average_precision(self._detections, self._truths, self.tiou_thresholds, class_count)
         self.mAP = self.ap.mean(axis=1)
         self.average_mAP = self.mAP.mean()
         if self.verbose:

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from cbr_fast.compat._suppression import ActionFormerNMS, Decay, Detections, NMSop, SoftNMSop, cut, suppress
+from cbr_fast.compat._suppression import ActionFormerNMS, Decay, Kept, NMSop, SoftNMSop, cut, suppress
 
 __all__ = ["NMSop", "SoftNMSop", "batched_nms", "seg_voting"]
 
@@ -23,7 +23,7 @@ def batched_nms(
     method: int = 2,
     t1: float = 0,
     t2: float = 0,
-) -> Detections:
+) -> Kept:
     """The kept segments and scores in float32, and their labels, best first, on the input's device.
 
     ``method``, ``t1`` and ``t2`` are those of ``nms_1d_cpu.softnms``.

@@ -77,19 +77,19 @@ def finish(jobs: Sequence[Job], recipe: Recipe, rule: EventRule, proposals: bool
     rows = found.segments.numpy() * recipe.architecture.merge_rows
     columns = rows, scores.float().numpy(), found.labels.numpy(), deciding.float().numpy()
     return [
-        _in_seconds(job, *(column[own] for column in columns), rule, proposals)
+        _in_seconds(job, rule, proposals, *(column[own] for column in columns))
         for job, own in zip(jobs, found.video_slices(len(jobs)), strict=True)
     ]
 
 
 def _in_seconds(
     job: Job,
+    rule: EventRule,
+    proposals: bool,
     rows: np.ndarray,
     scores: np.ndarray,
     labels: np.ndarray,
     deciding: np.ndarray,
-    rule: EventRule,
-    proposals: bool,
 ) -> Detections:
     most = max(_FEWEST_PROPOSALS, int(job.duration * _PROPOSALS_A_SECOND)) if proposals else None
     seconds = job.time_base.to_seconds(rows).clip(0, job.duration)

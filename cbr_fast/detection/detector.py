@@ -111,7 +111,7 @@ class Detector:
     @property
     def device(self) -> torch.device:
         """Where the model runs. Detections always come back on the CPU."""
-        return self.model.scaling.mean.device
+        return self.model.device
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> "Detector":
@@ -168,8 +168,8 @@ class Detector:
 
         A score or a bound may then differ from that of `detect` by float32's rounding.
         """
-        jobs = ((self._recording(video, fps), None) for video in videos)
-        return map(_raised, self.outcomes(jobs, proposals))
+        recordings = ((self._recording(video, fps), None) for video in videos)
+        return map(_raised, self.outcomes(recordings, proposals))
 
     def detect_dataset(self, dataset: Dataset, *, proposals: bool = False) -> Results:
         """The detections in all of a data set's videos, as the metrics take them."""

@@ -51,7 +51,7 @@ def read_packs(
     model: CBR, videos: Iterable[tuple[Recording, Candidates | None]], inspect: Callable[[Job, Tensor], None]
 ) -> Iterator[Pack]:
     """A video that cannot be read fails alone. ``inspect`` sees the first rows of each, before the upload."""
-    device, merge_rows, most_units = model.scaling.mean.device, model.scaling.merge_rows, units_at_once(model)
+    device, merge_rows, most_units = model.device, model.scaling.merge_rows, units_at_once(model)
     room = most_units if device.type == "cuda" else min(most_units, _CPU_PACK_UNITS)
     # An iterator may fill one buffer again and again, so rows that wait for others must be copies.
     may_change = not isinstance(videos, Sequence)

@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 
 
 def units_at_once(model: CBR) -> int:
-    """How many units fit the working memory that a batch may have on the model's device."""
+    """How many units fit the working memory that a pack may have on the model's device."""
     architecture, branch = model.recipe.architecture, model.branches()[-1]
     windows = sum(1 / stride for _, stride in model.recipe.decoding.windows)
     values_a_unit = (
@@ -29,7 +29,7 @@ def units_at_once(model: CBR) -> int:
         + len(architecture.regions) * architecture.hidden
         + windows * (5 * branch.stage.head.out_features + 32)
     )
-    return int(BATCH_BYTES[model.scaling.mean.device.type] / (4 * values_a_unit))
+    return int(BATCH_BYTES[model.device.type] / (4 * values_a_unit))
 
 
 def cut(model: CBR, length: float, most_units: int, longest_given: float = 0) -> list[Piece]:

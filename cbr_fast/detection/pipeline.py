@@ -26,7 +26,7 @@ def find_candidates(model: CBR, packs: Iterable[Pack], proposals: bool) -> Itera
     for pack in packs:
         completed = _collect(model, *running, proposals) if running else []
         running = pack, _launch(model, pack, proposals)
-        if model.scaling.mean.is_cpu:  # nothing overlaps, so nothing is held back
+        if model.device.type == "cpu":  # nothing overlaps, so nothing is held back
             completed, running = _collect(model, *running, proposals), None
         yield completed
     if running:
@@ -53,7 +53,7 @@ def _collect(model: CBR, pack: Pack, scored: Scored | None, proposals: bool) -> 
     if pack.jobs[0].given is None:
         found = _download(model.candidates(scored, proposals))
     else:
-        found = _download(_given_candidates(pack, scored))
+        found = _download(_refined_candidates(pack, scored))
     is_finite = math.isfinite(found.scores.sum() + found.segments.sum())
     for index, part in enumerate(found.video_slices(len(pack.pieces))):
         job, piece, own = pack.jobs[index], pack.pieces[index], found.select(part)
@@ -90,7 +90,7 @@ def _given_windows(model: CBR, pack: Pack) -> Windows:
     return Windows(*map(torch.cat, zip(*parts, strict=True)))
 
 
-def _given_candidates(pack: Pack, scored: Scored) -> Candidates:
+def _refined_candidates(pack: Pack, scored: Scored) -> Candidates:
     """One for each given segment: where it moved to, and our score for its class, or for the best one."""
     bounds, videos, _ = scored.windows
     labels = upload(torch.cat([given.labels for given in _owned(pack)]), bounds.device)

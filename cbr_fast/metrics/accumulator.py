@@ -70,9 +70,8 @@ class MeanAveragePrecision:
         labels = np.union1d(detections.labels, truths.labels)
         for rows in (detections, truths):
             rows.labels = np.searchsorted(labels, rows.labels)
-        paired = Paired(
-            tuple(map(str, range(len(videos)))), tuple(map(str, labels)), detections, truths, ambiguous
-        )
+        names, classes = tuple(map(str, range(len(videos)))), tuple(map(str, labels))
+        paired = Paired(names, classes, detections, truths, ambiguous)
         return score_paired(paired, self.thresholds, self.protocol)
 
     def reset(self) -> None:
@@ -81,11 +80,13 @@ class MeanAveragePrecision:
 
 
 def _video_rows(name: str, *columns: Any) -> Rows:
-    # Tensors are told by their methods, so that scoring files never imports torch.
-    segments, *rest = (
-        np.array(c.detach().cpu().double().numpy() if hasattr(c, "detach") else c) for c in columns
-    )
+    segments, *rest = map(_copied, columns)
     return Rows(np.zeros(segments.shape[:1], np.int64), segments, *rest, name=name)
+
+
+def _copied(values: Any) -> np.ndarray:
+    """Tensors are told by their methods, so that scoring files never imports torch."""
+    return np.array(values.detach().cpu().double().numpy() if hasattr(values, "detach") else values)
 
 
 def _joined(videos: Sequence[Rows]) -> Rows:

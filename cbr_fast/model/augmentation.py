@@ -33,9 +33,8 @@ def augment(batch: Batch, sample: Sample, training: Training) -> Tensor:
         units = units.lerp(others, (shares * strengths[videos]).clamp(max=1).to(units.dtype))
     if training.noise:
         # In proportion to how much windows differ, so that a faint signal in noisy rows is not drowned.
-        means = ops.segment_mean(
-            batch.units.detach(), sample.bounds, videos=sample.videos, offsets=packing.starts
-        )
+        unmixed = batch.units.detach()
+        means = ops.segment_mean(unmixed, sample.bounds, videos=sample.videos, offsets=packing.starts)
         spread = (means - means.mean(dim=0)).square().mean(dim=0).sqrt()
         shifts = units.new_empty(len(strengths), width).normal_(0, training.noise) * strengths * spread
         units = units + shifts[videos]

@@ -16,7 +16,7 @@ from cbr_fast.model.stem import Stem
 from cbr_fast.ops.linear import Linear
 from cbr_fast.ops.sliding_windows import Windows
 
-_MOST_AMBIGUOUS = 0.3  # a background window with more of this teaches nothing
+_MOST_AMBIGUOUS = 0.3  # a background window is ignored if more than this share of it is ambiguous
 _AROUND = ops.Region(-0.5, 0), ops.Region(0, 1), ops.Region(1, 1.5)
 _MOST_PENALTY = 0.9  # below 1, since an action may follow another of its class at once
 

@@ -26,11 +26,8 @@ def check_features(features: Any, width: int, name: str) -> None:
 
 def numbers(values: Any, name: str, dtype: torch.dtype | None = None) -> Tensor:
     try:
-        return (
-            torch.as_tensor(values if torch.is_tensor(values) else np.array(values), dtype=dtype)
-            .detach()
-            .cpu()
-        )
+        array = values if torch.is_tensor(values) else np.array(values)
+        return torch.as_tensor(array, dtype=dtype).detach().cpu()
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, got {quoted(values)}.") from error
 
@@ -50,9 +47,8 @@ def checked_labels(labels: Any, count: int, class_count: int, name: str) -> Tens
     """``Tensor[count]`` of int64, on the CPU."""
     labels = numbers(labels, name)
     if labels.shape != (count,):
-        raise InputError(
-            f"{name} must have shape ({count},), one for each segment, got {tuple(labels.shape)}."
-        )
+        shape = tuple(labels.shape)
+        raise InputError(f"{name} must have shape ({count},), one for each segment, got {shape}.")
     if count and labels.is_floating_point():
         raise InputError(f"{name} must be integers, got {labels.dtype}.")
     outside = (labels < 0) | (labels >= class_count)

@@ -119,6 +119,11 @@ class CBR(nn.Module):
         return [branch for branch in (self.proposer, self.classifier) if branch is not None]
 
     @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return self.scaling.mean.device
+
+    @property
     def reach(self) -> int:
         """How many units the cascade may move a bound outwards. A limit lets long videos be cut up."""
         return math.ceil(self.recipe.decoding.longest_window)

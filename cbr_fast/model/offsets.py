@@ -22,8 +22,8 @@ class OffsetCoding(NamedTuple):
         if self.move == "parameterized":  # Eq. 2
             shift = (truths - windows).mean(dim=1, keepdim=True) / windows.diff()
             return torch.cat([shift, (truths.diff() / windows.diff()).log()], dim=1)
-        units = windows.diff() if self.move == "lengths" else self.units_per_offset
-        return (windows - truths) / units  # Eq. 4
+        one_offset = windows.diff() if self.move == "lengths" else self.units_per_offset
+        return (windows - truths) / one_offset  # Eq. 4
 
 
 def offset_coding(architecture: Architecture) -> OffsetCoding | None:

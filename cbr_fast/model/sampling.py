@@ -77,9 +77,8 @@ def jittered_sample(stage: Stage, batch: Batch, recipe: Recipe) -> Sample:
     limits = torch.stack([starts.double(), starts + packing.lengths[videos]], dim=1)
     places = move_windows(places, limits, rounded=recipe.decoding.round_between_steps)
     overlaps, nearest = ops.match(places, actions.segments)
-    return describe(
-        stage, places, videos, nearest.where(overlaps > _MATCH_ABOVE, UNMATCHED), packing, actions
-    )
+    matches = nearest.where(overlaps > _MATCH_ABOVE, UNMATCHED)
+    return describe(stage, places, videos, matches, packing, actions)
 
 
 def label_windows(windows: Tensor, actions: Tensor) -> Tensor:

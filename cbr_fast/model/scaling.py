@@ -99,7 +99,7 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
     """Each column's mean and deviation, without its wild values."""
     # Sums around the median stay exact for a column that barely changes.
     origin, fence = map(torch.from_numpy, _medians_and_fences(_sample(videos)))
-    rows, wild_rows = 0, []
+    row_count, wild_rows = 0, []
     wild_values, changes, sums, squares = torch.zeros(4, len(origin), dtype=torch.float64)
     for video in videos:
         is_wild_row = [torch.zeros(0, dtype=torch.bool)]
@@ -107,7 +107,7 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
             apart = chunk.float() - origin
             is_wild = apart.abs() > fence
             apart = apart.masked_fill_(is_wild, 0).double()
-            rows += len(chunk)
+            row_count += len(chunk)
             wild_values += is_wild.sum(0)
             changes += (apart != 0).sum(0)
             sums += apart.sum(0)
@@ -116,12 +116,11 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
         wild_rows.append(torch.cat(is_wild_row).numpy().nonzero()[0])
 
     if not sums.isfinite().all():
-        raise InputError(
-            f"Features must be finite, but column {int(sums.isfinite().byte().argmin())} is not."
-        )
-    tame = rows - wild_values
+        column = int(sums.isfinite().byte().argmin())
+        raise InputError(f"Features must be finite, but column {column} is not.")
+    tame = row_count - wild_values
     mean, deviation = origin + sums / tame, (squares / tame - (sums / tame).square()).clamp(min=0).sqrt()
-    varies = (deviation > _ROUNDING * mean.abs()) & (changes >= min(_FEWEST_CHANGES, rows // 2))
+    varies = (deviation > _ROUNDING * mean.abs()) & (changes >= min(_FEWEST_CHANGES, row_count // 2))
     scale = (1 / deviation).where(varies, 0).float().nan_to_num(posinf=0)
     return Statistics(mean.float(), scale, wild_rows, wild_values.long())
 

@@ -37,7 +37,7 @@ class SoftmaxScoring:
 class QualityScoring:
     """Each class has a sigmoid that rises with the window's tIoU, so that actions may overlap."""
 
-    multiplies_steps = False  # a quality is about its own window, so only the last step's counts
+    multiplies_steps = False  # a quality describes the window as it is, so only the last step's is used
     offsets_by_class = False
     initial_bias = -3.0  # most targets are 0, and starting near them keeps early steps small
     WORTHLESS, PERFECT = 0.3, 0.9  # the target rises from 0 to 1 between these tIoU

@@ -1,7 +1,7 @@
 """What is done to each unit before pooling. Its cost does not grow with the number of windows."""
 
 import math
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -48,7 +48,7 @@ class Stem(nn.Module):
         if dropout:
             gains = units.new_empty(len(self.dilations), len(packing.lengths), self.width)
             gains = gains.bernoulli_(1 - dropout).div_(1 - dropout)
-        pairs = zip(self.dilations, self.convolutions, strict=True)
+        pairs = zip(self.dilations, cast(list[Linear], self.convolutions), strict=True)
         layers = [(dilation, layer.weight, layer.bias) for dilation, layer in pairs]
         return self.norm(convolve(units, packing.starts, layers, self.taps, gains))
 

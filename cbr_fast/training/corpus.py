@@ -45,10 +45,8 @@ class Corpus:
 
     def move_if_it_fits(self, device: torch.device) -> None:
         """On a GPU, a step then uploads nothing."""
-        if (
-            device.type == "cuda"
-            and self.units.nbytes < _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]
-        ):
+        free_bytes = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+        if self.units.nbytes < _SHARE_OF_FREE_MEMORY * free_bytes:
             self.units, self._reached = self.units.to(device), self._reached.to(device)
             self.packing = Packing(*(part.to(device) for part in self.packing))
             self.truths = Truths(*(part.to(device) for part in self.truths))

@@ -24,9 +24,8 @@ class Crops:
         self.corpus, self.unit_count = corpus, training.batch_units
         self.crop_units = min(training.crop_units, training.batch_units)
         self.most_stretch = 3**0.5 * training.stretch  # of the logarithm, which is drawn evenly
-        self.count = math.ceil(
-            self.unit_count / float(corpus.packing.lengths.clamp(max=self.crop_units).mean())
-        )
+        mean_length = float(corpus.packing.lengths.clamp(max=self.crop_units).mean())
+        self.count = math.ceil(self.unit_count / mean_length)
         is_action = corpus.truths.labels != AMBIGUOUS
         self.actions, labels = corpus.truths.segments[is_action], corpus.truths.labels[is_action]
         self.weights = labels.bincount()[labels] ** -_CLASS_BALANCE
@@ -48,9 +47,8 @@ class Crops:
         paces = zoom * ((2 * uniform(count, like) - 1) * self.most_stretch).exp()
         lengths = (room / paces).clamp(max=self.crop_units)
         spans = lengths * paces
-        begins = (
-            (centres - (0.1 + 0.8 * uniform(count, like)) * spans).minimum(lows + room - spans).maximum(lows)
-        )
+        leads = (0.1 + 0.8 * uniform(count, like)) * spans
+        begins = (centres - leads).minimum(lows + room - spans).maximum(lows)
 
         # Crops that overflow the batch are cut short, and the last one is padded if it falls short.
         starts = torch.nn.functional.pad(lengths.ceil().long().cumsum(0), (1, 0)).clamp_(max=self.unit_count)

@@ -26,9 +26,8 @@ class Muon(torch.optim.Optimizer):
         gradients, state = torch.stack([matrix.grad for matrix in matrices]), self.state[matrices[0]]
         if not state:
             state["momentum"] = torch.zeros_like(gradients)
-        updates = _orthogonalised(
-            gradients.lerp(state["momentum"].lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM)
-        )
+        momentum = state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
+        updates = _orthogonalised(gradients.lerp(momentum, _MOMENTUM))
         torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
         torch._foreach_add_(matrices, updates.unbind(), alpha=-group["lr"])
 
@@ -38,7 +37,6 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(_ITERATIONS):
         gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(
-            gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear
-        )
+        higher_terms = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic)
+        matrices = matrices.baddbmm(higher_terms, matrices, beta=linear)
     return matrices

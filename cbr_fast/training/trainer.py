@@ -23,26 +23,22 @@ class Trainer:
     """The stages share no weights, so each step trains them all, on the sum of their losses."""
 
     def __init__(self, model: CBR, corpus: Corpus) -> None:
-        self.model, self.corpus, self.device = model, corpus, model.scaling.mean.device
+        self.model, self.corpus, self.device = model, corpus, model.device
         recipe, branches = model.recipe, model.branches()
         self.crops = None
         if recipe.training.sampling == "jittered":
             corpus.move_if_it_fits(self.device)
             self.crops = Crops(corpus, recipe.training)
         else:
-            self.samplers = [
-                branch.labelled_sampler(corpus.packing, corpus.truths, recipe) for branch in branches
-            ]
+            packing, truths = corpus.packing, corpus.truths
+            self.samplers = [branch.labelled_sampler(packing, truths, recipe) for branch in branches]
 
-        convolutions = [
-            w for branch in branches for w in branch.stem.convolutions.parameters() if w.dim() == 2
-        ]
-        by_muon = convolutions if recipe.training.optimiser == "muon" else []
+        in_convolutions = (w for branch in branches for w in branch.stem.convolutions.parameters())
+        by_muon = [w for w in in_convolutions if w.dim() == 2] if recipe.training.optimiser == "muon" else []
         by_adam = [weights for weights in model.parameters() if all(weights is not w for w in by_muon)]
         decay = recipe.training.weight_decay
-        self.optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(by_adam, weight_decay=decay, fused=True)
-        ]
+        adam = torch.optim.AdamW(by_adam, weight_decay=decay, fused=True)
+        self.optimisers: list[torch.optim.Optimizer] = [adam]
         if by_muon:
             self.optimisers.append(Muon(by_muon, decay))
 

@@ -21,11 +21,9 @@ _LONGEST_FRAME_SECONDS = 3600.0
 @contextmanager
 def open_video(path: Path) -> Iterator["Video"]:
     """Opens ``path``. Whatever FFmpeg objects to inside the block becomes a VideoError that names it."""
+    url = f"file:{path.absolute()}"  # without "file:", FFmpeg takes a name with a colon in it for an address
     try:
-        # Without "file:", FFmpeg takes a name with a colon in it for an address.
-        with av.open(
-            f"file:{path.absolute()}", "r", container_options=_LOCAL_ONLY, metadata_errors="replace"
-        ) as container:
+        with av.open(url, "r", container_options=_LOCAL_ONLY, metadata_errors="replace") as container:
             yield Video(path, container)
     except av.FFmpegError as error:
         raise VideoError(

@@ -90,7 +90,5 @@ def _units(
     base = unit_clock(timing)
     with open_video(path) as video:
         display = Display(video)
-        cutter: UnitCutter = UnitCutter(
-            base, encoder.frames, lambda frame: encoder.prepare(display.picture(frame))
-        )
+        cutter: UnitCutter = UnitCutter(base, encoder.frames, lambda f: encoder.prepare(display.picture(f)))
         yield cutter.cut(video.frames()), cutter

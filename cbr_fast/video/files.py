@@ -70,11 +70,8 @@ def _file_key(name: str) -> str:
 
 def fingerprint(path: Path) -> str:
     """The SHA-256 of the file, which survives a copy or a move and changes with any edit."""
-    digest = hashlib.sha256()
     try:
         with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise VideoError(f"{path} cannot be read: {error.strerror}.") from error
-    return digest.hexdigest()

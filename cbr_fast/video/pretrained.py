@@ -80,9 +80,8 @@ def _download(name: str) -> nn.Module:
     entry = PRETRAINED[name]
     users_hook = transformers.logging.set_tqdm_hook(_bar_on_a_terminal_only)
     try:
-        return getattr(transformers, entry.architecture).from_pretrained(
-            name, revision=entry.revision, use_safetensors=True, dtype=torch.float32
-        )
+        load = getattr(transformers, entry.architecture).from_pretrained
+        return load(name, revision=entry.revision, use_safetensors=True, dtype=torch.float32)
     except OSError as error:
         raise InputError(
             f"The encoder {name} could not be loaded: {' '.join(str(error).split())} It is downloaded from "
