@@ -78,7 +78,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 def _one_annotations_each(argv: Sequence[str]) -> list[str]:
     """Ahead of a command's other files, --annotations takes one file, so that it cannot swallow them."""
     words = list(argv)
-    if words[:1] in (["detect"], ["evaluate"], ["report"]) and words[1:2] and words[1].startswith("-"):
+    own_files = {"detect": 2, "evaluate": 1, "report": 1}.get(words[0], 0) if words else 0
+    if any(word.startswith("-") for word in words[1 : 1 + own_files]):
         while "--annotations" in words[:-1]:
             place = words.index("--annotations")
             words[place : place + 2] = [f"--annotations={words[place + 1]}"]

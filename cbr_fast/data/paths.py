@@ -18,13 +18,11 @@ def as_paths(given: Paths) -> list[Path]:
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
 
 
-def visible_entries(folder: Path) -> list[Path]:
-    """The folder's entries in order of name, without hidden ones such as macOS's ``._clip.npy``."""
-    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-
-
 def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
-    """The files at any depth. Links to folders are followed, unless they lead back to one ``above``."""
+    """The files at any depth, in order of name, without hidden ones such as macOS's ``._clip.npy``.
+
+    Links to folders are followed, unless they lead back to one ``above``.
+    """
     if (real := folder.resolve()) in above:
         return []
     files = []

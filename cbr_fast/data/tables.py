@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
 from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers
@@ -87,11 +86,9 @@ class Table:
         return {heading: cells[row] for heading, cells in self.others.items()}
 
 
-def split_rows(
-    path: Path, text: str | TextIO, delimiter: str, strict: bool = True
-) -> Iterator[tuple[int, list[str]]]:
+def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, with the lines on which they start."""
-    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
+    lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -121,22 +118,16 @@ def first_rows(path: Path, text: str, delimiters: str = DELIMITERS) -> Iterator[
         yield from ((delimiter, *row) for row in islice(rows, HEADER_SEARCH_ROWS))
 
 
-def find_header(path: Path, text: str, known: Headings = HEADINGS) -> Header | None:
-    """The first row that names a video, a start and an end."""
-    rows = first_rows(path, text)
-    return next(
-        (row for row in rows if find_columns(row[2], known).keys() >= {"video", "start", "end"}), None
-    )
-
-
 def header_of(path: Path, known: Headings = HEADINGS) -> Header | None:
-    """As `find_header`, reading only the start of the file."""
+    """The first row that names a video, a start and an end. Only the start of the file is read."""
     with open_text(path) as file:
-        return find_header(path, file.read(_HEAD_CHARACTERS), known)
+        rows = first_rows(path, file.read(_HEAD_CHARACTERS))
+    required = {"video", "start", "end"}
+    return next((row for row in rows if find_columns(row[2], known).keys() >= required), None)
 
 
 def body_rows(
-    path: Path, text: str | TextIO, delimiter: str, header_line: int, header: list[str]
+    path: Path, text: str, delimiter: str, header_line: int, header: list[str]
 ) -> Iterator[tuple[str, list[str]]]:
     """Where each row below the header is, and a cell for each heading. Comments are passed over."""
     for line, cells in split_rows(path, text, delimiter):
@@ -151,9 +142,7 @@ def body_rows(
         yield where, [*map(unprotect, cells), *[""] * (len(header) - len(cells))]
 
 
-def read_table(path: Path, text: str, known: Headings = HEADINGS, header: Header | None = None) -> Table:
-    if not (header := header or find_header(path, text, known)):
-        raise InputError(f"{path} has no header that names the columns video, start and end.")
+def read_table(path: Path, text: str, header: Header, known: Headings = HEADINGS) -> Table:
     delimiter, _, names = header
     columns = find_columns(names, known)
     for index in columns.values():

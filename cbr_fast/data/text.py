@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -87,8 +88,13 @@ def as_name(value: Any, what: str, where: str) -> str:
 
 
 def as_label(value: Any, where: str) -> str:
-    """A class name, without the invisible differences that would split one class in two."""
-    return unicodedata.normalize("NFC", " ".join(as_name(value, "label", where).split()))
+    return tidy_label(as_name(value, "label", where))
+
+
+@lru_cache(maxsize=1024)
+def tidy_label(label: str) -> str:
+    """Without the invisible differences that would split one class in two."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
 def as_segment(entry: Any, where: str) -> tuple[float, float]:

@@ -92,6 +92,7 @@ LONG_TRIPLES = {"a": {"duration": 22760, "actions": [[27, 50, 1000]]}}
         ("l.csv", RUN_ON + "o,b.mp4,x,STATE,200,202\n", {}, "run on across 'a.mp4', 'b.mp4'"),
         ("l.csv", "frame,x,y\n0,0,1\n1,2,1\n", {}, "line 3: expected 0 or 1 under 'x'"),
         ("l.csv", "frame,x,y\n0,0,1\n1,0,1\n2,0,1\n9,0,1\n", {}, "line 5: 9 follows 2"),
+        ("l.csv", "frame,x\n0,0\n1.000,1\n2.000,1\n", {}, "line 3: the frame '1.000'.*thousands"),
         ("l.csv", ",x,y\nn,-,-\n0,0,1\n", {}, "no header"),
         ("l.csv", "video,start_ms,end_ms,label\na,1.500,4.000,x\n", {}, "line 2.*'1.500'.*thousands"),
         (
@@ -101,7 +102,7 @@ LONG_TRIPLES = {"a": {"duration": 22760, "actions": [[27, 50, 1000]]}}
             "'Call', 'Bird'",
         ),
     ],
-    ids=range(22),
+    ids=range(23),
 )
 def test_what_cannot_be_read_is_explained(write, name, content, how, message):
     with pytest.raises(InputError, match=message) as raised:
@@ -168,6 +169,33 @@ def test_label_studio_tasks_that_nobody_submitted_are_not_background(write, capl
     found = read(write("l.json", tasks), 2)
     assert (actions(found), list(found.videos)) == (EXPECTED, ["a", "empty"])
     assert "'new', 'skipped'" in caplog.text
+
+
+def test_label_studios_own_frame_rate_comes_first_and_boxes_are_no_actions(write):
+    box = {"value": {"sequence": [{"frame": 1, "x": 5}], "labels": ["mouse"]}}
+    message = {"annotation": {"result": [box, *REGIONS]}, "task": {"data": {"video": "a.mp4"}}}
+    with pytest.raises(InputError, match="Give `fps`: the frameRate"):
+        read(write("l.json", message))
+    message["project"] = {"label_config": '<View><Video name="video" framerate="2.0"/></View>'}
+    assert actions(read(write("l.json", message), 30)) == EXPECTED
+
+
+def test_label_studios_audio_track_counts_seconds(write):
+    result = [{"from_name": "l", "value": {"start": s, "end": e, "labels": [x]}} for _, s, e, x in EXPECTED]
+    path = write("l.json", [{"data": {"audio": "a.mp4"}, "annotations": [{"result": result}]}])
+    assert actions(read(path)) == EXPECTED
+
+
+def test_two_spellings_of_a_frames_label_do_not_cut_its_action(write):
+    path = write("a.txt", "Frame\tPhase\n0\tsaut\u00e9 pan\n1\tsaute\u0301  pan\n")
+    assert actions(read(path, 1)) == [("a", 0, 2, "saut\u00e9 pan")]
+
+
+def test_columns_of_0_and_1_without_a_clock_beside_others_need_their_format(write):
+    path = write("l.csv", "video,dig,note\na,0,dark\na,1,\nb,1,\n")
+    with pytest.raises(InputError, match="give the `format`"):
+        read(path, 1)
+    assert actions(read(path, 1, format="frame-table")) == [("a", 1, 2, "dig"), ("b", 0, 1, "dig")]
 
 
 def test_frames_that_nobody_labelled_are_ambiguous(write):

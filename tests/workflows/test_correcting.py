@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
 import numpy as np
+import pympi
 import pytest
 import torch
 from label_samples import actions
@@ -49,6 +50,18 @@ def test_an_event_shorter_than_a_tick_keeps_one(tmp_path, out, end):
     assert actions(read_annotations(tmp_path)) == [("quiet", 0, end, "unused")]
 
 
+def test_another_reader_of_elans_files_finds_the_events(tmp_path):
+    export(tmp_path / "e.eaf")
+    found = []
+    for document in map(pympi.Eaf, tmp_path.iterdir()):
+        video = dict(document.get_properties())["cbr-fast video"]
+        for tier in document.get_tier_names():
+            found += [
+                (video, s / 1000, e / 1000, x) for s, e, x in document.get_annotation_data_for_tier(tier)
+            ]
+    assert sorted(found) == sorted(EVENTS)
+
+
 def test_elans_tiers_hold_no_overlap_and_its_links_reach_the_video(tmp_path):
     video = tmp_path / "my videos/Subject 1/13.mp4"
     export(tmp_path / "review/e.eaf", {NAMES[0]: video})
@@ -87,13 +100,13 @@ def test_label_studios_tasks_suit_its_configuration_and_reach_the_videos(tmp_pat
 def correct_in_elan(out, label):
     """Ends the first event of video_03 half a second later, and gives it the label."""
     path = out.with_name("e.video_03.eaf")
-    document = ElementTree.parse(path)
-    assert Path(document.find("HEADER/MEDIA_DESCRIPTOR").get("MEDIA_URL").removeprefix("file://")).is_file()
-    first = document.find("TIER/ANNOTATION/ALIGNABLE_ANNOTATION")
-    end = document.find(f"TIME_ORDER/TIME_SLOT[@TIME_SLOT_ID='{first.get('TIME_SLOT_REF2')}']")
-    end.set("TIME_VALUE", str(int(end.get("TIME_VALUE")) + 500))
-    first.find("ANNOTATION_VALUE").text = label
-    document.write(path, "UTF-8", xml_declaration=True)
+    document = pympi.Eaf(path)
+    assert Path(document.get_linked_files()[0]["MEDIA_URL"].removeprefix("file://")).is_file()
+    start, end, _ = min(document.get_annotation_data_for_tier("events 1"))
+    assert document.remove_annotation("events 1", (start + end) // 2) == 1
+    document.add_tier("corrected")
+    document.add_annotation("corrected", start, end + 500, label)
+    document.to_file(path)
     return path, out.parent
 
 
@@ -154,3 +167,8 @@ def test_ones_own_labelling_configuration_is_not_replaced(tmp_path, cbr, synthet
     (tmp_path / "e.label-studio.xml").write_text("<View/>")
     detect = ["detect", model, synthetic / "features/video_03.npy", "--out", tmp_path / "e.label-studio.json"]
     assert "e.label-studio.xml exists" in cbr(*detect, status=2)
+
+
+def test_annotations_between_the_model_and_the_inputs_do_not_swallow_them(cbr, synthetic, model):
+    annotations, features = synthetic / "annotations.json", synthetic / "features/video_03.npy"
+    assert "video_03" in cbr("detect", model, "--annotations", annotations, features, "--device", "cpu")

@@ -11,10 +11,11 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring
 
-from cbr_fast.data.annotations.file import AMBIGUOUS, Entry, Events, LabelFile, media_path
+from cbr_fast.data.annotations.file import AMBIGUOUS, Entry, LabelFile, media_path
 from cbr_fast.data.annotations.table import first_row, implied_header, is_whole, read_rows
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.numbers import Numbers, looks_numeric
+from cbr_fast.data.results.rows import Row
 from cbr_fast.data.tables import FRAME_HEADINGS, Header, heading_key
 from cbr_fast.data.text import as_label, as_number
 from cbr_fast.errors import InputError
@@ -130,8 +131,10 @@ def read_elan_table(file: LabelFile) -> Iterator[Entry]:
         yield entry._replace(video=media_path(str(entry.video)))
 
 
-def elan_document(path: Path, video: str, media: Path | None, events: Events, classes: list[str]) -> Element:
-    """One video's document, to be saved at ``path``."""
+def elan_document(
+    path: Path, video: str, media: Path | None, events: list[Row], classes: list[str]
+) -> Element:
+    """One video's document, to be saved at ``path``. The events are in order of time."""
     date = datetime.now(UTC).isoformat(timespec="seconds")
     document = Element("ANNOTATION_DOCUMENT", _SCHEMA, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
     header = SubElement(document, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
@@ -147,9 +150,8 @@ def elan_document(path: Path, video: str, media: Path | None, events: Events, cl
 
     lanes: list[list[Element]] = [[]]  # the annotations of a tier may not overlap
     free_from, slots = [0], list[tuple[int, str]]()
-    for number, (first, last, label, _) in enumerate(events, 1):
-        start = max(round(first * 1000), 0)
-        end = max(round(last * 1000), start + 1)
+    for number, event in enumerate(events, 1):
+        start, end = event.ticks(1000)
         if min(free_from) > start:
             lanes.append([])
             free_from.append(0)
@@ -159,7 +161,7 @@ def elan_document(path: Path, video: str, media: Path | None, events: Events, cl
         slots += zip((start, end), bounds.values(), strict=True)
         lanes[lane].append(Element("ANNOTATION"))
         annotation = SubElement(lanes[lane][-1], "ALIGNABLE_ANNOTATION", bounds, ANNOTATION_ID=f"a{number}")
-        SubElement(annotation, "ANNOTATION_VALUE").text = label
+        SubElement(annotation, "ANNOTATION_VALUE").text = event.label
     for number, own in enumerate(lanes, 1):
         SubElement(document, "TIER", LINGUISTIC_TYPE_REF=_TYPE, TIER_ID=f"events {number}").extend(own)
     for time, slot in sorted(slots):

@@ -9,11 +9,12 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, indent, tostring
 
 from cbr_fast.data.annotations.elan import elan_document
-from cbr_fast.data.annotations.file import AMBIGUOUS, Events
+from cbr_fast.data.annotations.file import AMBIGUOUS
 from cbr_fast.data.annotations.label_studio import label_studio_configuration, label_studio_task
-from cbr_fast.data.atomic import atomic_path
 from cbr_fast.data.messages import some_names
 from cbr_fast.data.results.record import Results
+from cbr_fast.data.results.rows import split_by_video, to_rows
+from cbr_fast.data.results.streams import create_text
 
 logger = logging.getLogger(__name__)
 
@@ -27,12 +28,7 @@ def is_for_tool(path: str | Path) -> bool:
 
 def write_for_tool(files: Sequence[Path], results: Results, media: Mapping[str, Path]) -> None:
     """``files`` are an .eaf for each video, or Label Studio's tasks and configuration."""
-    events: dict[str, Events] = {name: [] for name in results.video_names}
-    columns = (results.segments, results.labels, results.scores, results.videos)
-    for (start, end), label, score, video in sorted(
-        zip(*(column.tolist() for column in columns), strict=True)
-    ):
-        events[results.video_names[video]].append((start, end, results.classes[label], score))
+    events = {name: sorted(to_rows(video)) for name, video in split_by_video(results)}
     classes = list(dict.fromkeys([*results.classes, AMBIGUOUS]))
     media = {name: Path(path).absolute() for name, path in media.items()}
     if unlinked := [name for name in events if name not in media]:
@@ -48,7 +44,8 @@ def write_for_tool(files: Sequence[Path], results: Results, media: Mapping[str, 
     folder = Path(os.path.commonpath([path.parent for path in media.values()] or [Path("videos")])).absolute()
     links = {name: media.get(name, folder / f"{name}.mp4").relative_to(folder.parent) for name in events}
     tasks = [label_studio_task(name, links[name].as_posix(), events[name]) for name in events]
-    _write(files[0], json.dumps(tasks, indent=1))
+    with create_text(files[0]) as file:
+        print(json.dumps(tasks, indent=1), file=file)
     _write_xml(files[1], label_studio_configuration(classes))
     logger.info(
         "Label Studio needs the labelling configuration %s, the document root %s, and the local storage %s.",
@@ -59,10 +56,5 @@ def write_for_tool(files: Sequence[Path], results: Results, media: Mapping[str, 
 def _write_xml(path: Path, root: Element) -> None:
     indent(root)
     declaration = '<?xml version="1.0" encoding="UTF-8"?>\n' if path.suffix.lower() == ".eaf" else ""
-    text = _NOT_IN_XML.sub("\ufffd", tostring(root, "unicode"))
-    _write(path, declaration + text)
-
-
-def _write(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(f"{text}\n".encode())
+    with create_text(path) as file:
+        print(declaration + _NOT_IN_XML.sub("\ufffd", tostring(root, "unicode")), file=file)

@@ -27,7 +27,6 @@ from cbr_fast.errors import InputError
 logger = logging.getLogger(__name__)
 
 AMBIGUOUS = "Ambiguous"
-Events = list[tuple[float, float, str, float]]  # start, end, label and score, in order of time
 _TOOLS_SUFFIX = re.compile(r"(?<=.)(?:\.Table\.\d+\.selections|\.audacity|[-_.]labels?|-phase)$")
 
 
@@ -128,7 +127,7 @@ class LabelFile:
     def table(self, usual: Headings, header: Header | None) -> Table:
         if header is None:
             raise InputError(f"{self.path} lacks the columns of this format; it begins {self.beginning}.")
-        table = read_table(self.path, self.text, self.known(usual), header)
+        table = read_table(self.path, self.text, header, self.known(usual))
         for column, heading in self.columns.items():
             if heading_key(table.headings.get(column, "")) == heading_key(heading):
                 self.used_columns.add(column)

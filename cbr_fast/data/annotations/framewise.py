@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path, PurePath
 
@@ -15,7 +16,7 @@ from cbr_fast.data.annotations.table import unit_of
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.numbers import looks_numeric
 from cbr_fast.data.tables import FRAME_HEADINGS, Header, find_columns, time_headings
-from cbr_fast.data.text import as_label, as_name, numbered_lines
+from cbr_fast.data.text import as_label, as_name, numbered_lines, tidy_label
 from cbr_fast.errors import InputError
 
 BACKGROUND = frozenset({"", "background", "bg", "sil", "none", "null", "action_start", "action_end"})
@@ -83,8 +84,11 @@ def _fields(file: LabelFile, pattern: re.Pattern[str], layout: str) -> list[tupl
     return fields
 
 
-def frame_table_header(file: LabelFile) -> Header | None:
-    """A clock with a column of labels or columns of 0 and 1, or else nothing but such columns."""
+def frame_table_header(file: LabelFile, is_named: bool = False) -> Header | None:
+    """Columns of 0 and 1, or a clock with a column of labels.
+
+    Without a clock, any other column makes it a guess, unless the format ``is_named``.
+    """
     for (delimiter, line, names), (same, _, below) in pairwise(file.head):
         if delimiter != same or any(map(looks_numeric, names)) or not file.is_below_titles(delimiter, line):
             continue
@@ -94,7 +98,7 @@ def frame_table_header(file: LabelFile) -> Header | None:
         cells = [below[place] for place in places if place < len(below)]
         marks = [cell.lower() in _MARKS for cell in cells]
         if "time" not in columns:
-            if marks and all(marks) and not columns:
+            if any(marks) and (is_named or (all(marks) and not columns)):
                 return delimiter, line, names
         elif "label" in columns or sum(marks) >= max(sum(map(looks_numeric, cells)), 1):
             return delimiter, line, names
@@ -104,18 +108,19 @@ def frame_table_header(file: LabelFile) -> Header | None:
 
 
 def read_frame_table(file: LabelFile) -> Iterator[Entry]:
-    table = file.table(_HEADINGS, frame_table_header(file))
+    table = file.table(_HEADINGS, frame_table_header(file) or frame_table_header(file, is_named=True))
     clock = table.headings.get("time", "frame")
     unit = "frames" if clock.startswith("Unnamed") else unit_of(clock) or file.time_unit
     videos: defaultdict[str | PurePath, list[int]] = defaultdict(list)
-    own = file.video
+    own, is_count = file.video, unit in ("frames", "milliseconds")
+    as_time = partial(table.numbers.number, is_count=True) if is_count else table.numbers.seconds
     marked = {name: cells for name, cells in table.others.items() if _MARKS.keys() & map(str.lower, cells)}
     for index, (where, row) in enumerate(table.rows):
         videos[as_name(row["video"], "video", where) if "video" in row else own].append(index)
     for video, indices in videos.items():
         places, rows = zip(*(table.rows[index] for index in indices), strict=True)
         cells = (row.get("time", str(frame)) for frame, row in enumerate(rows))
-        times = [table.numbers.seconds(cell, clock, where) for cell, where in zip(cells, places, strict=True)]
+        times = [as_time(cell, clock, where) for cell, where in zip(cells, places, strict=True)]
         bounds = _bounds(times, places, unit == "frames")
         tracks = [[row["label"] for row in rows]] if "label" in table.headings else []
         for name, column in () if tracks else marked.items():
@@ -146,7 +151,7 @@ def _bounds(ticks: list[float], places: Sequence[str], are_frames: bool) -> list
 
 def _runs(labels: Iterable[str], bounds: Sequence[float]) -> list[Run]:
     runs, start = [], 0
-    for label, run in groupby(labels):
+    for label, run in groupby(labels, tidy_label):
         end = start + len(list(run))
         runs.append((bounds[start], bounds[end], label))
         start = end

@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 import msgspec
 
-from cbr_fast.data.annotations.file import Entry, Events, LabelFile, media_path
+from cbr_fast.data.annotations.file import Entry, LabelFile, media_path
 from cbr_fast.data.messages import some_names
 from cbr_fast.data.paths import EXTENSION
+from cbr_fast.data.results.rows import Row
 from cbr_fast.data.text import as_label, as_name, as_number
 from cbr_fast.errors import InputError
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 TIMELINE_FPS = 30  # the timeline's frames are only a measure of time, and need not be the video's
 _SIGNATURE = re.compile(r'"(timelinelabels|timeline_fps|from_name)"\s*:')
+_FRAME_RATE = re.compile(r"""\bframerate\s*=\s*["']([1-9][\d.]*)["']""", re.IGNORECASE)
 _LOCAL_FILES = "/data/local-files/?d="
 
 
@@ -51,6 +53,7 @@ class _Task(msgspec.Struct):
     data: dict[str, Any]
     annotations: list[_Annotation] = []
     predictions: list[_Annotation | int] = []
+    label_config: str | None = None
 
 
 def is_label_studio(file: LabelFile) -> bool:
@@ -70,7 +73,7 @@ def read_label_studio(file: LabelFile) -> Iterator[Entry]:
             where = f"{file.path}, task {number}"
             video = _video(task.data, where) if task.data else file.video
             if answers := [each for each in task.annotations if not each.was_cancelled]:
-                yield from _read_answer(file, Entry(where, video), answers, task.data)
+                yield from _read_answer(file, Entry(where, video), answers, _stated_rate(task, where))
             else:
                 unlabelled.append(PurePath(video).name)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -84,24 +87,41 @@ def _as_task(item: dict[str, Any]) -> dict[str, Any]:
     if "data" in item:
         return item
     if isinstance(annotation := item.get("annotation", item), dict) and "result" in annotation:
-        task = item.get("task")
-        return {"data": task.get("data") if isinstance(task, dict) else {}, "annotations": [annotation]}
+        task, project = (item[key] if isinstance(item.get(key), dict) else {} for key in ("task", "project"))
+        configuration = project.get("label_config")
+        return {"data": task.get("data", {}), "annotations": [annotation], "label_config": configuration}
     regions = (each for value in item.values() if isinstance(value, list) for each in value)
     result = [{"value": each} for each in regions if isinstance(each, dict)]
     return {"data": item, "annotations": [{"result": result}] if result or item.get("annotation_id") else []}
 
 
-def _read_answer(file: LabelFile, task: Entry, answers: list[_Annotation], data: Any) -> Iterator[Entry]:
+def _stated_rate(task: _Task, where: str) -> float | None:
+    """The timeline's frames a second, which only our own tasks and a webhook's message hold."""
+    configured = _FRAME_RATE.search(task.label_config or "")
+    rate = configured[1] if configured else task.data.get("timeline_fps")
+    return as_number(rate, "frame rate", where) if rate else None
+
+
+def _read_answer(
+    file: LabelFile, task: Entry, answers: list[_Annotation], rate: float | None
+) -> Iterator[Entry]:
     if len(answers) > 1:
         file.note("Of a task's several annotations, the ground truth or else the latest is used.")
     answer = max(reversed(answers), key=lambda each: (bool(each.ground_truth), each.updated_at or ""))
     yield task
-    where, rate = task.where, data.get("timeline_fps") or file.fps or data.get("fps")
-    for value in (each.value for each in answer.result if each.value.keys() & {"ranges", "labels"}):
-        region, fps = msgspec.convert(value, _Region), 1.0
+    where = task.where
+    for value in (each.value for each in answer.result):
+        if "ranges" not in value and not value.keys() >= {"start", "labels"}:  # a box, a choice or a note
+            continue
+        region, fps = msgspec.convert(value, _Region, strict=False), 1.0
         if region.ranges:
-            fps = file.ticks_a_second("frames", rate and as_number(rate, "fps", where))
-            if "timeline_fps" not in data:
+            if not (rate or file.fps):
+                raise InputError(
+                    f"{file.path} counts the frames of Label Studio's timeline. Give `fps`: the frameRate in "
+                    "the project's labelling configuration, or 24 if it has none, whatever the video's own."
+                )
+            fps = file.ticks_a_second("frames", rate)
+            if not rate:
                 file.note(f"Taking {fps:g} as the frameRate of Label Studio's project.", logging.INFO)
         for span in region.ranges or [region]:
             start, end = as_number(span.start, "start", where), as_number(span.end, "end", where)
@@ -119,15 +139,14 @@ def _video(data: dict[str, Any], where: str) -> str | PurePath:
     return media_path(re.sub(r"(?<=upload/)(\d+/)?[0-9a-f]{8}-", "", link))  # an upload gets a random prefix
 
 
-def label_studio_task(video: str, link: str, events: Events) -> dict[str, Any]:
+def label_studio_task(video: str, link: str, events: list[Row]) -> dict[str, Any]:
     """One video's task. ``link`` is its path below the document root."""
     regions = []
-    for number, (start, end, label, score) in enumerate(events, 1):
-        first = max(round(start * TIMELINE_FPS), 0) + 1
-        frames = {"start": first, "end": max(round(end * TIMELINE_FPS), first)}
-        value = {"ranges": [frames], "timelinelabels": [label]}
+    for number, event in enumerate(events, 1):
+        start, end = event.ticks(TIMELINE_FPS)
+        value = {"ranges": [{"start": start + 1, "end": end}], "timelinelabels": [event.label]}
         names = {"id": f"event{number}", "type": "timelinelabels", "from_name": "events", "to_name": "video"}
-        regions.append(names | {"value": value, "score": score})
+        regions.append(names | {"value": value, "score": event.score})
     url = _LOCAL_FILES + quote(link, errors="surrogateescape")
     data = {"video": url, "name": video, "timeline_fps": TIMELINE_FPS}
     return {"data": data, "predictions": [{"model_version": "cbr-fast", "result": regions}]}

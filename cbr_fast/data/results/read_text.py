@@ -35,14 +35,15 @@ _THUMOS_FIELD = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
 
 
 def read_results_table(path: Path) -> Results:
-    if found := header_of(path):
-        delimiter, header_line, header = found
-        with suppress(ValueError):
-            known = {word: name for name, word in read_table(path, delimiter.join(header)).headings.items()}
-            columns = [known.get(word, word.casefold()) for word in header]
-            return _read_plain(path, columns, delimiter, header_line, _table_name)
+    if not (header := header_of(path)):
+        raise InputError(f"{path} has no header that names the columns video, start and end.")
+    delimiter, header_line, words = header
+    with suppress(ValueError):
+        known = {word: name for name, word in read_table(path, "", header).headings.items()}
+        columns = [known.get(word, word.casefold()) for word in words]
+        return _read_plain(path, columns, delimiter, header_line, _table_name)
     with open_text(path) as file:
-        table = read_table(path, file.read())
+        table = read_table(path, file.read(), header)
     if "score" not in table.headings:
         raise InputError(f"{path} has no column of scores. Results need the header {','.join(HEADINGS)}.")
     marks = next((cells for word, cells in table.others.items() if word.casefold() == "event"), [])

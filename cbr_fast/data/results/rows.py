@@ -24,6 +24,11 @@ class Row(NamedTuple):
     score: float
     event: bool | None = None
 
+    def ticks(self, rate: int) -> tuple[int, int]:
+        """The bounds in whole ticks from 0. Players and labelling tools need them at least one apart."""
+        start = max(round(self.start * rate), 0)
+        return start, max(round(self.end * rate), start + 1)
+
 
 def from_columns(videos: _Coded, labels: _Coded, numbers: np.ndarray, is_event: np.ndarray | None) -> Results:
     """``numbers`` is (N, 3): start, end and score. Classes are sorted, and a name given twice is one."""

@@ -175,8 +175,7 @@ def _write_track(path: Path, video: Results) -> None:
     with create_text(path) as file:
         file.write("WEBVTT\n")
         for row in sorted(to_rows(video), key=lambda row: (row.start, row.end)):
-            start = max(round(row.start * 1000), 0)
-            end = max(round(row.end * 1000), start + 1)  # a cue must end after it starts
+            start, end = row.ticks(1000)
             label = html.escape(" ".join(row.label.split()), quote=False)
             file.write(f"\n{_clock(start)} --> {_clock(end)}\n{label} ({row.score:.2f})\n")
 
