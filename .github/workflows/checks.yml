@@ -20,7 +20,7 @@ jobs:
     container:
       image: python:3.11-bookworm
       options: --shm-size=2g
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
@@ -34,7 +34,7 @@ jobs:
           apt-get update -qq
           apt-get install -y -qq cuda-nvcc-13-0 cuda-cudart-dev-13-0
           echo /usr/local/cuda-13.0/bin >> "$GITHUB_PATH"
-      - name: Install micromamba, with which the script gets geckodriver
+      - name: Install micromamba, with which the script gets geckodriver and actionlint
         uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

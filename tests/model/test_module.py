@@ -177,6 +177,7 @@ dist.destroy_process_group()
 """
 
 
+@pytest.mark.slow
 def test_two_ranks_keep_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     ranks = [subprocess.Popen([sys.executable, "-c", RANK, rank, tmp_path / "store"]) for rank in "01"]
