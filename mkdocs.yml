@@ -8,7 +8,7 @@ theme:
   features: [navigation.sections, navigation.footer, content.code.copy]
 
 nav:
-  - index.md
+  - Home: index.md
   - install.md
   - how-it-works.md
   - Tutorials:

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import cbr_fast
-
 ROOT = Path(__file__).parents[1]
 REFERENCE = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/api/*.md")))
 COMPAT = [f"compat.{name}" for name in ("actionformer", "activitynet", "opentad", "tridet")]
@@ -45,8 +43,11 @@ def test_every_public_name_has_a_docstring(package):
     ] == []
 
 
-def test_the_api_reference_holds_every_name_at_the_top_of_the_package():
-    assert set(cbr_fast.__all__) <= set(re.findall(r"^::: cbr_fast\.(\w+)$", REFERENCE, re.MULTILINE))
+@pytest.mark.parametrize("package", ["cbr_fast", "cbr_fast.ops", "cbr_fast.workflows"])
+def test_the_api_reference_holds_every_name(package):
+    """These are listed one by one, since mkdocstrings passes over a function that has its module's name."""
+    listed = re.findall(rf"^::: {package}\.(?:\w+\.)?(\w+)$", REFERENCE, re.MULTILINE)
+    assert set(import_module(package).__all__) <= set(listed)
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)

@@ -39,7 +39,8 @@ Features = np.ndarray | Tensor | Recording
 class Detector:
     """A `CBR` module with its class names, its time base and its rule for events. It counts seconds.
 
-    `load` opens what ``cbr train`` wrote. To wrap a module that you trained yourself, give the first three.
+    `load` opens what ``cbr train`` wrote. To wrap a module that you trained yourself, give the first three
+    arguments.
 
     Args:
         model: it is shared, not copied, and runs on whatever device it is on.
