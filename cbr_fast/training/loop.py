@@ -45,7 +45,7 @@ def fit(
         recipe: from `named_recipe`, or with ``init`` from `inherited_recipe`. None takes the default.
         init: a detector to fine-tune. It is not changed.
         proposals: merge all classes into one.
-        seed: the same seed and data give the same model on the CPU, at one thread count.
+        seed: on the CPU, the same seed, data and number of threads give the same model.
         device: by default a GPU that can be used.
         out: where to save it. Until then a checkpoint lies beside it, from which the same call resumes.
         validate: describes how good the detector is so far, for the progress lines.
