@@ -72,7 +72,18 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             command = import_module(f"cbr_fast.cli.{name}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)
-    return parser.parse_args(argv)
+    return parser.parse_args(_one_annotations_each(argv))
+
+
+def _one_annotations_each(argv: Sequence[str]) -> list[str]:
+    """Ahead of a command's other files, --annotations takes one file, so that it cannot swallow them."""
+    words = list(argv)
+    own_files = {"detect": 2, "evaluate": 1, "report": 1}.get(words[0], 0) if words else 0
+    if any(word.startswith("-") for word in words[1 : 1 + own_files]):
+        while "--annotations" in words[:-1]:
+            place = words.index("--annotations")
+            words[place : place + 2] = [f"--annotations={words[place + 1]}"]
+    return words
 
 
 def _with_flags(message: str) -> str:

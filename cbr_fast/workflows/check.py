@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class DatasetSummary:
 
 def check(
     features: Paths,
-    annotations: str | Path,
+    annotations: Paths,
     timing: Timing | None = None,
     *,
     subset: str | None = None,
@@ -59,7 +58,10 @@ def check(
     fps: float | None = None,
     recipe: str = DEFAULT_RECIPE,
 ) -> DatasetSummary:
-    """Raises one ``InputError`` that names every problem, and logs the lesser ones."""
+    """Summarises a data set's videos, classes and lengths, without training. Arguments are as in `train`.
+
+    It raises one `InputError` that names every problem, and logs the lesser ones.
+    """
     dataset = load_dataset(features, annotations, timing, subset=subset, layout=layout, fps=fps)
     videos = dataset.videos
     durations = np.array([video.duration for video in videos])
