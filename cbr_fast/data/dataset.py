@@ -28,20 +28,33 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LabelledVideo(Recording):
-    segments: np.ndarray  # (N, 2) float64 in rows, within [0, rows], none empty
-    labels: np.ndarray  # (N,) int64 into Dataset.classes
-    ambiguous: np.ndarray  # (M, 2) float64 in rows
+    """A recording with its true actions.
+
+    Attributes:
+        segments: (N, 2) float64 starts and ends in rows, within [0, T]. None is empty.
+        labels: (N,) int64 indices into ``Dataset.classes``.
+        ambiguous: (M, 2) float64 stretches, in rows, that are neither action nor background.
+    """
+
+    segments: np.ndarray
+    labels: np.ndarray
+    ambiguous: np.ndarray
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Videos with their features and actions, checked and ready to train on."""
+    """Videos with their features and actions, checked and ready to train on.
+
+    Attributes:
+        videos: with their actions in rows.
+        annotations: those of exactly these videos, in seconds and unclipped.
+    """
 
     videos: list[LabelledVideo]
     classes: tuple[str, ...]
     class_ids: dict[str, int]
     kind: FeatureKind
-    annotations: Annotations  # in seconds and unclipped, of exactly these videos
+    annotations: Annotations
 
     @classmethod
     def from_arrays(
@@ -58,6 +71,12 @@ class Dataset:
             targets: each video's ``{"segments": (N, 2) in seconds, "labels": (N,)}``, by its name. Labels are
                 class names, or indices into ``classes``.
             classes: the class names in order; by default those of the labels, sorted.
+
+        Examples:
+            >>> targets = {"a": {"segments": [[1.5, 4.0]], "labels": ["wave"]}}
+            >>> dataset = Dataset.from_arrays({"a": np.zeros((10, 8))}, targets, Timing(rate=2))
+            >>> dataset.videos[0].segments.tolist()
+            [[3.0, 8.0]]
         """
         if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
             raise InputError("features must map each video's name, a string, to its (T, D) array.")

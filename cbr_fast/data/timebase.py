@@ -33,6 +33,12 @@ class Timing:
     """How rows were cut from videos: ``rate`` rows a second, or ``window`` frames every ``stride`` frames.
 
     ``rows_per_video`` is for features that were rescaled to one length, whatever each video's duration.
+
+    Examples:
+        A row stands for the ``stride`` frames in the middle of its window, so row 0 covers frames 4 to 12.
+
+        >>> Timing(stride=8, window=16, fps=32).time_base().to_seconds(np.array([0, 1])).tolist()
+        [0.125, 0.375]
     """
 
     rate: float | None = None

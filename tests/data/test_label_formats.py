@@ -97,7 +97,7 @@ LONG_TRIPLES = {"a": {"duration": 22760, "actions": [[27, 50, 1000]]}}
         ("l.csv", "video,start_ms,end_ms,label\na,1.500,4.000,x\n", {}, "line 2.*'1.500'.*thousands"),
         (
             "l.txt",
-            "Selection\tBegin Time (s)\tEnd Time (s)\tCall\tBird\n1\t1\t2\tx\ty\n",
+            "Selection\tView\tBegin Time (s)\tEnd Time (s)\tCall\tBird\n1\tS\t1\t2\tx\ty\n",
             {},
             "'Call', 'Bird'",
         ),
@@ -114,6 +114,12 @@ def test_what_cannot_be_read_is_explained(write, name, content, how, message):
 def test_a_separator_at_the_end_of_each_line(write, sample):
     name, text = SAMPLES[sample]
     assert actions(read(write(name, text.replace("\n", "\t\n" if "\t" in text else ",\n")), 2)) == EXPECTED
+
+
+@pytest.mark.parametrize("heading", ["Selection", "duration_msec"])
+def test_one_heading_of_a_tool_does_not_make_a_table_that_tools(write, heading):
+    path = write("l.csv", f"video,Begin Time (s),End Time (s),label,{heading}\na,1,4,x,1\nb,2,5,x,1\n")
+    assert actions(read(path)) == [("a", 1, 4, "x"), ("b", 2, 5, "x")]
 
 
 def test_notes_beside_columns_of_0_and_1_are_no_class(write):

@@ -36,6 +36,12 @@ def read_annotations(
         fps: frames a second, for labels that count frames.
         timing: that of the features, whose frame rate serves if ``fps`` is not given.
         whole_frames: ``fps`` was given for the labels alone, so a table of whole numbers counts frames.
+
+    Examples:
+        >>> _ = Path("labels.csv").write_text("video,start_frame,end_frame,label\\nmonday,45,120,rear\\n")
+        >>> labels = read_annotations("labels.csv", fps=30)
+        >>> labels.classes, labels.videos["monday"].segments.tolist()
+        (('rear',), [[1.5, 4.0]])
     """
     given = path if isinstance(path, AnnotationFiles) else AnnotationFiles(path)
     _check_options(given, fps)

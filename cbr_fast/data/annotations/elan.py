@@ -22,8 +22,8 @@ from cbr_fast.errors import InputError
 
 _VIDEO_PROPERTY = "cbr-fast video"
 _TYPE = "cbr-fast events"
-_TIME = "(?:begintime|endtime|duration)(?:hhmmssms|ssmsec|msec|pal|ntsc)"
-_NOT_TIERS = re.compile(f"{_TIME}|participant|filepath")
+_TIME_FORMS = "(?:hhmmssms|ssmsec|msec|pal|ntsc)"
+_NOT_TIERS = re.compile(f"(?:begintime|endtime|duration){_TIME_FORMS}|participant|filepath")
 _SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
@@ -89,7 +89,7 @@ def _labels(file: LabelFile, tier: str, values: list[str], is_class: bool = True
 def elan_table_header(file: LabelFile, shape: str = "te[in]{2,}[te]") -> Header | None:
     """Without a header, a row is a tier, perhaps a participant, the times in several forms, and a value."""
     for header in file.head:
-        if any(re.fullmatch(_TIME, heading_key(cell)) for cell in header[2]):
+        if any(re.fullmatch(f"begintime{_TIME_FORMS}", heading_key(cell)) for cell in header[2]):
             return header
     if not (row := first_row(file, shape)):
         return None

@@ -34,10 +34,10 @@ _TOOLS_SUFFIX = re.compile(r"(?<=.)(?:\.Table\.\d+\.selections|\.audacity|[-_.]l
 class AnnotationFiles:
     """Files or folders of annotations, and how to read them. It is taken wherever their paths are.
 
-    Args:
+    Attributes:
         format: the name of their format, where the content does not tell.
         columns: the heading, or the number from 1, of a table's "video", "start", "end", "duration",
-            "label", "subset" or "fps".
+            "label", "subset" or "fps", or of the "time" in a table of frames.
         time_unit: "seconds", "milliseconds" or "frames", for times whose file does not name a unit.
     """
 

@@ -21,7 +21,7 @@ _UNITS = {
     "milliseconds": r"(ms|msec|millis|milliseconds)\W*$",
 }
 _RAVENS_OWN = re.compile(r"selection|view|channel|(begin|end) \w+|.*\(.+\)", re.IGNORECASE)
-_RAVEN = {"selection": ["selection"], "start": ["begintimes"], "end": ["endtimes"]}
+_RAVEN = {"selection": ["selection"], "view": ["view"], "start": ["begintimes"], "end": ["endtimes"]}
 
 
 def unit_of(heading: str) -> str | None:

@@ -56,14 +56,17 @@ class FeatureSource:
 
     @cached_property
     def rows(self) -> int:
+        """T, which is that of the shortest stream."""
         return min(part.shape[0] for part in self.parts)
 
     @cached_property
     def width(self) -> int:
+        """D, which is the sum over the streams."""
         return sum(part.shape[1] for part in self.parts)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(T, D)."""
         return self.rows, self.width
 
     @property

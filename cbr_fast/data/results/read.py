@@ -17,7 +17,7 @@ _FROM_ACTIONFORMER = (
 
 
 def read_results(path: str | Path, annotations: Annotations | None = None) -> Results:
-    """Reads detections, reversed ones included. ``annotations`` give names to classes that are numbered."""
+    """Reads detections in seconds, reversed ones included. ``annotations`` name classes that are numbered."""
     path = Path(path)
     suffix = path.suffix.lower()
     thumos_text = suffix == ".txt" and not header_of(path)

@@ -7,15 +7,23 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Results:
-    """Detections or proposals of many videos, one row each. A video with no rows still has its name here."""
+    """Detections or proposals of many videos, one row each. A video with no rows still has its name here.
+
+    Attributes:
+        videos: (N,) int64 indices into ``video_names``.
+        segments: (N, 2) float64 starts and ends, in seconds.
+        scores: (N,) float64.
+        labels: (N,) int64 indices into ``classes``.
+        is_event: (N,) bool. It marks the final answer, if the detector gave one.
+    """
 
     video_names: tuple[str, ...]
     classes: tuple[str, ...]
-    videos: np.ndarray  # (N,) int64 into video_names
-    segments: np.ndarray  # (N, 2) float64
-    scores: np.ndarray  # (N,) float64
-    labels: np.ndarray  # (N,) int64 into classes
-    is_event: np.ndarray | None = None  # (N,) bool: the final answer, if the detector marked one
+    videos: np.ndarray
+    segments: np.ndarray
+    scores: np.ndarray
+    labels: np.ndarray
+    is_event: np.ndarray | None = None
 
     def select(self, chosen: np.ndarray | slice) -> "Results":
         """The rows that a mask, a list of indices or a slice picks."""

@@ -1,4 +1,4 @@
-"""Writing detections: JSON, CSV, THUMOS-14's text and WebVTT. Numbers keep every digit."""
+"""Writing detections, in the format that a file's name asks for. JSON, tables and text keep every digit."""
 
 import html
 import json
