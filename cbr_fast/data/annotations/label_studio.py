@@ -87,9 +87,12 @@ def _as_task(item: dict[str, Any]) -> dict[str, Any]:
     if "data" in item:
         return item
     if isinstance(annotation := item.get("annotation", item), dict) and "result" in annotation:
-        task, project = (item[key] if isinstance(item.get(key), dict) else {} for key in ("task", "project"))
-        configuration = project.get("label_config")
-        return {"data": task.get("data", {}), "annotations": [annotation], "label_config": configuration}
+        task, project = item.get("task"), item.get("project")  # each is an object, or only its id
+        return {
+            "data": task.get("data") if isinstance(task, dict) else {},
+            "annotations": [annotation],
+            "label_config": project.get("label_config") if isinstance(project, dict) else None,
+        }
     regions = (each for value in item.values() if isinstance(value, list) for each in value)
     result = [{"value": each} for each in regions if isinstance(each, dict)]
     return {"data": item, "annotations": [{"result": result}] if result or item.get("annotation_id") else []}
