@@ -31,9 +31,7 @@ def public_names(module):
                 yield f"{name}.{member}", own
 
 
-@pytest.mark.parametrize(
-    "package", [*PACKAGES, pytest.param("data", marks=pytest.mark.xfail(strict=True, reason="five lack one"))]
-)
+@pytest.mark.parametrize("package", [*PACKAGES, "data"])
 def test_every_public_name_has_a_docstring(package):
     names = dict(public_names(import_module(f"cbr_fast.{package}")))
     assert names
