@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,20 +28,33 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class LabelledVideo(Recording):
-    segments: np.ndarray  # (N, 2) float64 in rows, within [0, rows], none empty
-    labels: np.ndarray  # (N,) int64 into Dataset.classes
-    ambiguous: np.ndarray  # (M, 2) float64 in rows
+    """A recording with its true actions.
+
+    Attributes:
+        segments: (N, 2) float64 starts and ends in rows, within [0, T]. None is empty.
+        labels: (N,) int64 indices into ``Dataset.classes``.
+        ambiguous: (M, 2) float64 stretches, in rows, that are neither action nor background.
+    """
+
+    segments: np.ndarray
+    labels: np.ndarray
+    ambiguous: np.ndarray
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Videos with their features and actions, checked and ready to train on."""
+    """Videos with their features and actions, checked and ready to train on.
+
+    Attributes:
+        videos: with their actions in rows.
+        annotations: those of exactly these videos, in seconds and unclipped.
+    """
 
     videos: list[LabelledVideo]
     classes: tuple[str, ...]
     class_ids: dict[str, int]
     kind: FeatureKind
-    annotations: Annotations  # in seconds and unclipped, of exactly these videos
+    annotations: Annotations
 
     @classmethod
     def from_arrays(
@@ -59,6 +71,12 @@ class Dataset:
             targets: each video's ``{"segments": (N, 2) in seconds, "labels": (N,)}``, by its name. Labels are
                 class names, or indices into ``classes``.
             classes: the class names in order; by default those of the labels, sorted.
+
+        Examples:
+            >>> targets = {"a": {"segments": [[1.5, 4.0]], "labels": ["wave"]}}
+            >>> dataset = Dataset.from_arrays({"a": np.zeros((10, 8))}, targets, Timing(rate=2))
+            >>> dataset.videos[0].segments.tolist()
+            [[3.0, 8.0]]
         """
         if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
             raise InputError("features must map each video's name, a string, to its (T, D) array.")
@@ -82,7 +100,7 @@ class Dataset:
 
 def load_dataset(
     features: Paths,
-    annotations: str | Path | Annotations,
+    annotations: Paths | Annotations,
     timing: Timing | None,
     *,
     subset: str | None = None,
@@ -93,6 +111,7 @@ def load_dataset(
     """Opens a data set and checks all of it. One error names every problem; lesser ones are logged.
 
     Args:
+        annotations: what ``read_annotations`` takes, or what it gave.
         timing: how rows were cut from the videos; None if the features carry it, or for that of ``like``.
         fps: frames a second of labels that count frames, and the frame rate of videos that have none.
         like: a model's kind of features. These are held to it, and resampled to its rate, as in detection.
@@ -103,7 +122,7 @@ def load_dataset(
         if isinstance(annotations, Annotations):
             truth = annotations if subset is None else select_subset(annotations, subset)
         else:
-            truth = read_annotations(annotations, subset, fps=fps or (timing.fps if timing else None))
+            truth = read_annotations(annotations, subset, fps=fps, timing=timing)
     rows_fit = partial(_rows_fit, truth, timing, fps) if truth and timing else None
     opened = open_readable(features, problems, layout=layout, like=like, rows_fit=rows_fit, truth=truth)
     return _checked(opened, truth, timing, fps, like, problems, TIMING_FLAGS)
@@ -196,7 +215,7 @@ def _refuse_answers(dataset: Dataset) -> None:
 
 def _note_oddities(dataset: Dataset) -> None:
     if len(subsets := subset_names(dataset.annotations)) > 1:
-        logger.warning("Using the subsets %s together; --subset picks one.", some_names(subsets))
+        logger.warning("Using the subsets %s together; `subset` picks one.", some_names(subsets))
     used = set(np.concatenate([video.labels for video in dataset.videos]).tolist())
     if unused := [label for index, label in enumerate(dataset.classes) if index not in used]:
         logger.warning(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cbr_fast.data import read_results
 from cbr_fast.data.atomic import atomic_path
-from cbr_fast.data.paths import visible_files
+from cbr_fast.data.paths import Paths, visible_files
 from cbr_fast.errors import InputError
 from cbr_fast.report.content import scored_content, unscored_content
 from cbr_fast.report.links import files_by_name, video_links
@@ -30,7 +30,7 @@ def report(
     results: str | Path,
     out: str | Path,
     *,
-    annotations: str | Path | None = None,
+    annotations: Paths | None = None,
     subset: str | None = None,
     videos: str | Path | None = None,
     protocol: str = "activitynet",
