@@ -63,7 +63,7 @@ class Rows:
     def columns(self) -> tuple[np.ndarray, ...]:
         """Contiguous and aligned, as the core takes them."""
         parts = self.videos, self.labels, self.segments, self.scores
-        return tuple(np.require(part, requirements="CA") for part in parts)
+        return tuple(np.require(part, requirements=("C", "A")) for part in parts)
 
     @property
     def reversed_count(self) -> int:
