@@ -75,6 +75,40 @@ double thumos_tiou(const Row& a, const Row& b) {
   return overlap > 0 ? overlap / (std::max(a.end, b.end) - std::min(a.start, b.start)) : 0;
 }
 
+// Finds the rows that may overlap a segment, so that a long video does not cost detections times truths.
+class Neighbours {
+ public:
+  // A threshold of 0 is reached without any overlap, and a few rows are quicker to try than to sort.
+  Neighbours(Span rows, bool needs_overlap) : rows_(rows) {
+    if (!needs_overlap || rows.size() <= 256) return;
+    for (const Row& row : rows) by_start_.push_back({row.start, row.end, size_t(&row - rows.first)});
+    std::sort(by_start_.begin(), by_start_.end(), [](auto& a, auto& b) { return a.start < b.start; });
+    for (size_t i = 1; i < rows.size(); ++i) {
+      by_start_[i].reach = std::max(by_start_[i].reach, by_start_[i - 1].reach);
+    }
+  }
+
+  // Calls visit(place in the span), in no particular order.
+  template <typename Visit>
+  void visit(const Row& segment, Visit visit) const {
+    if (by_start_.empty()) {
+      for (size_t i = 0; i < rows_.size(); ++i) visit(i);
+      return;
+    }
+    const auto is_over = [&](const Entry& entry) { return entry.reach <= segment.start; };
+    auto entry = std::partition_point(by_start_.begin(), by_start_.end(), is_over);
+    for (; entry != by_start_.end() && entry->start < segment.end; ++entry) visit(entry->place);
+  }
+
+ private:
+  struct Entry {
+    double start, reach;  // the latest end of this row and all before it
+    size_t place;
+  };
+  Span rows_;
+  std::vector<Entry> by_start_;
+};
+
 // At each threshold, the seekers in turn take the free candidate of highest overlap, if that `passes`.
 template <typename Overlap, typename Passes, typename Record>
 void match_greedily(Span seekers, Span candidates, const std::vector<double>& thresholds, Overlap overlap,
@@ -83,12 +117,13 @@ void match_greedily(Span seekers, Span candidates, const std::vector<double>& th
   const double lowest = *std::min_element(thresholds.begin(), thresholds.end());
   std::vector<char> taken(candidates.size() * thresholds.size());
   std::vector<std::pair<double, size_t>> near;  // (negated overlap, candidate), so the best sorts first
+  const Neighbours neighbours(candidates, !passes(0.0, lowest));
   for (const Row& seeker : seekers) {
     near.clear();
-    for (size_t c = 0; c < candidates.size(); ++c) {
+    neighbours.visit(seeker, [&](size_t c) {
       const double value = overlap(seeker, candidates.first[c]);
       if (passes(value, lowest)) near.emplace_back(-value, c);
-    }
+    });
     std::sort(near.begin(), near.end());
     for (size_t t = 0; t < thresholds.size(); ++t) {
       for (const auto& [negated, c] : near) {
@@ -170,17 +205,18 @@ void score_classes(Rows& detections, const Rows& truths, Table matches, size_t t
 }
 
 void rank_first_hits(Rows& detections, Rows& truths, const std::vector<double>& thresholds, Table ranks) {
+  const double lowest = *std::min_element(thresholds.begin(), thresholds.end());
   for_each_group(detections, truths, [&](Span found, Span wanted) {
+    const Neighbours neighbours(found, lowest > 0);
     for (const Row& truth : wanted) {
-      double best = -1;
-      for (size_t rank = 0; rank < found.size(); ++rank) {
+      neighbours.visit(truth, [&](size_t rank) {
         const double value = activitynet_tiou(found.first[rank], truth);
-        if (value <= best) continue;
+        if (value < lowest) return;
         for (size_t t = 0; t < thresholds.size(); ++t) {
-          if (best < thresholds[t] && thresholds[t] <= value) ranks.at(t, truth.index) = rank;
+          int64_t& first = ranks.at(t, truth.index);
+          if (thresholds[t] <= value) first = std::min<int64_t>(first, rank);
         }
-        best = value;
-      }
+      });
     }
   });
 }

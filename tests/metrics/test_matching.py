@@ -26,6 +26,21 @@ def random_rows(rng, most, scored=False):
     return Rows(rng.integers(3, size=count), segments, rng.integers(CLASSES, size=count), scores)
 
 
+def long_video(rng, most, scored=False):
+    """One class in one video, with so many rows that only those near a segment are tried."""
+    starts = rng.integers(600, size=most)
+    lengths = rng.integers(-1, 8, size=most) * rng.choice([1, 20], size=most, p=[0.95, 0.05])
+    scores = rng.integers(6, size=most) / 5 if scored else None
+    return Rows(np.zeros(most), np.column_stack([starts, starts + lengths]) / 10, np.zeros(most), scores)
+
+
+def cases(rng):
+    """Detections, truths and ambiguous segments."""
+    for _ in range(100):
+        yield random_rows(rng, 60, scored=True), random_rows(rng, 25), random_rows(rng, 3)
+    yield long_video(rng, 260, scored=True), long_video(rng, 260), long_video(rng, 3)
+
+
 def ranked(rows, label, video=None):
     chosen = [i for i in range(len(rows)) if rows.labels[i] == label and video in (None, rows.videos[i])]
     return sorted(chosen, key=lambda i: (-rows.scores[i], rows.videos[i], *rows.segments[i]))
@@ -74,13 +89,7 @@ def thumos_reference(found, truths, ambiguous, label, threshold):
     ("protocol", "reference"), [("activitynet", activitynet_reference), ("thumos14", thumos_reference)]
 )
 def test_matches_and_precision_agree_with_the_reference(protocol, reference):
-    rng = np.random.default_rng(0)
-    for _ in range(100):
-        found, truths, ambiguous = (
-            random_rows(rng, 60, scored=True),
-            random_rows(rng, 25),
-            random_rows(rng, 3),
-        )
+    for found, truths, ambiguous in cases(np.random.default_rng(0)):
         matching = match_detections(found, truths, THRESHOLDS, CLASSES, protocol, ambiguous)
         for label in range(CLASSES):
             truth_count = np.count_nonzero(truths.labels == label)
@@ -93,9 +102,7 @@ def test_matches_and_precision_agree_with_the_reference(protocol, reference):
 
 
 def test_first_hit_ranks_agree_with_the_reference():
-    rng = np.random.default_rng(1)
-    for _ in range(100):
-        found, truths = random_rows(rng, 60, scored=True), random_rows(rng, 25)
+    for found, truths, _ in cases(np.random.default_rng(1)):
         ranks = first_hit_ranks(found, truths, THRESHOLDS)
         for truth in range(len(truths)):
             rows = ranked(found, truths.labels[truth], truths.videos[truth])
