@@ -1,6 +1,8 @@
 """The ``cbr`` command. Each subcommand is a module with ``add_arguments(parser)`` and ``run(arguments)``."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import re
@@ -35,6 +37,10 @@ class _Notes(logging.Formatter):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # The process is ours. Searching torch's objects for garbage, as they load and at exit, takes 0.5 s.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     logger, notes = logging.getLogger("cbr_fast"), logging.StreamHandler()
     notes.setFormatter(_Notes())
     logger.addHandler(notes)
