@@ -31,8 +31,8 @@ _parallel_for = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", No
 PARALLEL_FOR_ADDRESS = ctypes.cast(_parallel_for or 0, ctypes.c_void_p).value or 0
 _C.use_thread_pool(PARALLEL_FOR_ADDRESS)
 
-# glibc keeps twice as much freed memory as the largest block that it has seen freed, up to 32 MB. Until it has
-# seen a large one, each batch's tensors are faulted in anew, which is a sixth of an encoder's time.
+# glibc keeps twice as much freed memory as the largest block that it has seen freed, up to 32 MB. Until it
+# has seen a large one, each batch's tensors are faulted in anew, which is a sixth of an encoder's time.
 torch.empty(31 << 20, dtype=torch.uint8, device=_CPU)
 
 
