@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -27,13 +28,14 @@ from cbr_fast.data import (
 from cbr_fast.data.messages import counted, quoted, some_names
 from cbr_fast.data.names import label_key
 from cbr_fast.data.paths import Paths
-from cbr_fast.detection import compact, to_results
+from cbr_fast.detection import to_results
 from cbr_fast.detection.device import detector_device
 from cbr_fast.errors import InputError
 from cbr_fast.metrics import event_scores, mean_average_precision
 from cbr_fast.model import DEFAULT_RECIPE
 from cbr_fast.training import fit, named_recipe
 from cbr_fast.workflows.detect import rows_for
+from cbr_fast.workflows.folds import run_folds
 from cbr_fast.workflows.outputs import check_output, check_video_outputs
 
 logger = logging.getLogger(__name__)
@@ -97,20 +99,21 @@ def crossval(
         truth = select_subset(truth, subset)
     elif not groups_are_subsets:
         truth = training_subset(truth)
-    dataset = load_dataset(features, truth, timing, layout=layout, fps=fps)
+    load = partial(load_dataset, as_paths(features), truth, timing, layout=layout, fps=fps)
+    dataset = load()
     names = [video.name for video in dataset.videos]
     if out is not None:
         check_video_outputs(out, names, read, overwrite)
 
     parts, scored = split(dataset, folds, group, seed), []
     found: dict[str, bytes] = {}
-    for number, held_out in enumerate(parts, 1):
-        logger.info("Fold %d of %d: holding out %s.", number, len(parts), counted(len(held_out), "video"))
-        detector = fit(dataset.select(set(names).difference(held_out)), asked, seed=seed, device=device)
-        unseen = dataset.select(held_out)
-        compacted = map(compact, detector.detect_many(unseen.videos))
-        own = dict(zip(unseen.annotations.videos, compacted, strict=True))
-        scored.append(Fold(tuple(own), _figures(to_results(own, dataset.classes), unseen.annotations)))
+    train = partial(fit, recipe=asked, seed=seed, device=device)
+    cores = torch.get_num_threads() if device.type == "cpu" else 1
+    logger.info("Training a model for each of %d folds.", len(parts))
+    for own in run_folds(dataset, load, parts, train, cores):
+        unseen = dataset.select(own).annotations
+        scored.append(Fold(tuple(own), _figures(to_results(own, dataset.classes), unseen)))
+        logger.info("Fold %d of %d held out %s.", len(scored), len(parts), counted(len(own), "video"))
         found |= own
     results = to_results({name: found[name] for name in names}, dataset.classes)
     if out is not None:

@@ -153,6 +153,7 @@ def test_a_model_matches_columns_by_their_headings(cbr, synthetic, tmp_path):
     assert usual == shuffled and usual.count("video_00") > 5
 
 
+@pytest.mark.slow
 def test_crossval_keeps_subjects_apart_and_its_results_open(cbr, synthetic, tmp_path):
     document = json.loads((synthetic / "annotations.json").read_text())
     for index, video in enumerate(document["database"].values()):
