@@ -19,6 +19,7 @@ from cbr_fast.errors import InputError
 TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
 _MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none"})
 _NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?|inf|infinity)", re.I)
+_BYTES_IN_CACHE = 2**18
 _BYTES_A_COLUMN = 2**12  # in each block, as Arrow has a cost for every block of every column
 
 
@@ -55,11 +56,13 @@ class Body:
 
     def table(self) -> tuple[Any, int | None]:
         """An Arrow table with a row for each line, and the first blank line."""
-        with suppress(ValueError):
-            table = self._parsed(self.data)
-            # Arrow skips blank lines, and lets a quotation mark swallow others.
-            if len(table) == np.count_nonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1:
-                return table, None
+        for trusts_example in (True, False):  # Arrow is quicker if it is told which columns are numbers
+            with suppress(ValueError):
+                table = self._parsed(self.data, trusts_example)
+                # Arrow skips blank lines, and lets a quotation mark swallow others.
+                if len(table) == _line_count(self.data):
+                    return table, None
+                break
         width, blank, even = len(self.example), None, io.StringIO()
         writer = csv.writer(even, delimiter=self.delimiter)
         for number, line in enumerate(io.BytesIO(self.data), self.first_line):
@@ -72,15 +75,18 @@ class Body:
             writer.writerow((cells + [""] * width)[:width])
         return self._parsed(even.getvalue().encode()), blank
 
-    def _parsed(self, data: bytes | memoryview) -> Any:
+    def _parsed(self, data: bytes | memoryview, trusts_example: bool = False) -> Any:
         import pyarrow as pa
         import pyarrow.csv
 
         names = list(map(str, range(len(self.example))))
-        times = compress(names, map(TIME_OF_DAY.match, self.example))
+        # Arrow would take 10:30 for hours and minutes.
+        types = dict.fromkeys(compress(names, map(TIME_OF_DAY.match, self.example)), pa.string())
+        if trusts_example:
+            types |= dict.fromkeys(compress(names, map(is_number, self.example)), pa.float64())
         blocks = pa.csv.ReadOptions(column_names=names, block_size=max(2**20, len(names) * _BYTES_A_COLUMN))
         values = pa.csv.ConvertOptions(
-            column_types=dict.fromkeys(times, pa.string()),  # Arrow would take 10:30 for hours and minutes
+            column_types=types,
             decimal_point="," if self.delimiter != "," and self.numbers.has_decimal_comma else ".",
             strings_can_be_null=True,
             check_utf8=False,
@@ -126,6 +132,12 @@ class Body:
         if (np.diff(seconds[known]) < 0).any():  # the hours start again at noon or midnight
             seconds[known] = np.unwrap(seconds[known], period=12 * 3600)
         return seconds
+
+
+def _line_count(data: memoryview) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    parts = np.array_split(codes, len(codes) // _BYTES_IN_CACHE + 1)
+    return 1 + sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
 
 
 def _seconds_of_day(match: re.Match[str]) -> float:
