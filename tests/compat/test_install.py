@@ -111,6 +111,7 @@ def test_a_child_process_still_runs_the_users_sitecustomize(tmp_path, monkeypatc
     assert python("-m", "cbr_fast.compat", "job.py", cwd=tmp_path).strip() == "user 1.0"
 
 
+@pytest.mark.slow
 def test_runs_under_torchrun(tmp_path):
     (tmp_path / "job.py").write_text(
         "import importlib.util, os, pathlib, sys\n"

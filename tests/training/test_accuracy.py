@@ -39,6 +39,7 @@ def salads(real_data):
 
 
 @pytest.mark.parametrize("offsets", ["unit", "frame", "parameterized", "none"])
+@pytest.mark.slow
 def test_the_paper_recipe_learns_with_each_coding(synthetic, offsets):
     """One run's figure varies by several points, as the learning rate never falls."""
     recipe = named_recipe("paper", {"steps": 300, "hidden": 128, "offsets": offsets})

@@ -171,6 +171,7 @@ extract(sys.argv[1], sys.argv[2], encoder={"name": "module", "size": 96}, module
 """
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments_it_leaves_whole_files_and_resumes(write_video, noise, tmp_path, out):
     folder, random = tmp_path / "videos", np.random.default_rng(0)
     for number in range(24):
@@ -225,6 +226,7 @@ if result:
 """
 
 
+@pytest.mark.slow
 def test_two_ranks_share_the_work_and_write_what_one_process_does(videos, tmp_path, out):
     folder = videos[0].parent
     (folder / "d.mp4").touch()

@@ -99,6 +99,7 @@ def test_mistakes_exit_with_a_message(cbr, synthetic, data_options, model, tmp_p
         assert message in cbr(*arguments, status=2)
 
 
+@pytest.mark.slow
 def test_the_demo(cbr, tmp_path):
     printed = cbr("demo", "--out", tmp_path)
     assert "synthetic" in printed
@@ -111,6 +112,7 @@ def test_info(cbr):
     assert "CUDA kernels:" in printed and "SIMD:" in printed and "shared with torch" in printed
 
 
+@pytest.mark.slow
 def test_ranks_share_the_videos_and_write_what_one_process_does(cbr, synthetic, model, tmp_path):
     command = "detect", model, synthetic / "features", "--device", "cpu", "--out"
     cbr(*command, tmp_path / "one.json")
@@ -141,6 +143,7 @@ def test_a_ctrl_c_while_torch_loads_is_quiet(cbr, monkeypatch):
 
 
 @pytest.mark.parametrize("setting", ["batch_size=1000000", "stem_width=65536"])
+@pytest.mark.slow
 def test_running_out_of_memory_takes_one_line(data_options, tmp_path, setting):
     code = """
 import resource, sys, torch, cbr_fast.cli.train, torch._dynamo

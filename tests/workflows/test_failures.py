@@ -41,6 +41,7 @@ def command(request, data_options, synthetic, model, tmp_path):
     return ["detect", model, synthetic / "features", "--device", "cpu", "--out", tmp_path / "found.csv"]
 
 
+@pytest.mark.slow
 def test_killed_at_random_moments(command):
     process = start(command)
     out, began = command[-1], time.monotonic()
