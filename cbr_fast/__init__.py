@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cbr_fast.errors import InputError
     from cbr_fast.model import CBR
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = ["CBR", "Detections", "Detector", "InputError", "Timing"]
 
 _HOMES = {
