@@ -48,7 +48,7 @@ def _run(
     rule = (DECAYS.index(method), threshold, threshold_per_length, inclusive, padding, sigma, min_score)
     inputs, allowed = (segments, scores, groups, videos), (allow_reversed, False)
     kept, decayed = crossover.run("soft_nms", _run_cpu, _run_cuda, inputs, allowed, rule, limits, keep_first)
-    return kept, decayed if dtype == score_dtype else decayed.to(score_dtype)
+    return kept, _checks.plain(decayed, score_dtype)
 
 
 def _run_cpu(inputs: Inputs, allowed: ValueRule, *options: Any) -> tuple[Tensor, Tensor]:

@@ -41,7 +41,7 @@ def check_output(out: str | Path, kind: OutputKind, inputs: Inputs, overwrite: b
         check_results_path(out)
     if kind in _SUFFIXES and out.suffix.lower() not in _SUFFIXES[kind]:
         raise InputError(f"Cannot write the {kind} to {out}: the name must end in {_SUFFIXES[kind][0]}.")
-    given = [path for paths in inputs if paths for path in as_paths(paths)]
+    given = _paths_of(inputs)
     if not out.exists() and out.resolve() in (path.resolve() for path in given if not path.exists()):
         raise InputError(f"Cannot write the {kind} to {out}: the command has another use for that name.")
     _check_replacement(out, kind, given, overwrite)
@@ -56,10 +56,14 @@ def check_video_outputs(
     out: str | Path, video_names: Collection[str], inputs: Inputs, overwrite: bool = False
 ) -> None:
     """Follows ``check_output`` for results, once the videos are known: WebVTT gives each its own file."""
-    given = [path for paths in inputs if paths for path in as_paths(paths)]
+    given = _paths_of(inputs)
     for path in files_written(Path(out), video_names):
         if path != Path(out):
             _check_replacement(path, "results", given, overwrite)
+
+
+def _paths_of(inputs: Inputs) -> list[Path]:
+    return [path for paths in inputs if paths for path in as_paths(paths)]
 
 
 def _check_replacement(out: Path, kind: OutputKind, inputs: list[Path], overwrite: bool) -> None:

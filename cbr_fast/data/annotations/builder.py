@@ -1,14 +1,13 @@
 """Makes ``Annotations`` of the entries that readers yield, in any order."""
 
 import logging
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cbr_fast.data.annotations.file import AMBIGUOUS, Entry
+from cbr_fast.data.annotations.file import AMBIGUOUS, Entry, attribute_values
 from cbr_fast.data.messages import Problems, counted, quoted, some_names
 from cbr_fast.data.records import Annotations, VideoAnnotations
 
@@ -79,14 +78,11 @@ def _video(entries: list[Entry], facts: dict[str, Any], places: dict[str | None,
         entry for entry in entries if entry.segment and not _is_ambiguous(entry) and not _is_point(entry)
     ]
     ambiguous = dict.fromkeys(entry.segment for entry in entries if entry.segment and _is_ambiguous(entry))
-    values = defaultdict(set)
-    for heading, value in (pair for entry in entries for pair in entry.attributes.items() if pair[1]):
-        values[heading].add(unicodedata.normalize("NFC", value))
     return VideoAnnotations(
         segments=np.array([action.segment for action in actions], np.float64).reshape(-1, 2),
         labels=np.array([places[action.label] for action in actions], np.int64),
         ambiguous=np.array(list(ambiguous), np.float64).reshape(-1, 2),
-        attributes={heading: min(own) for heading, own in values.items() if len(own) == 1},
+        attributes={heading: min(own) for heading, own in attribute_values(entries).items() if len(own) == 1},
         **facts,
     )
 

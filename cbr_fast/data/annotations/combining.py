@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath
 
-from cbr_fast.data.annotations.file import Entry
+from cbr_fast.data.annotations.file import Entry, attribute_values
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.paths import EXTENSION
 from cbr_fast.data.subsets import SUBSET_WORDS, TRAINING, subset_field
@@ -60,10 +60,7 @@ def _names(videos: Collection[str | PurePath]) -> dict[str | PurePath, str]:
 
 def _by_field(path: Path, entries: list[Entry]) -> list[Entry]:
     """Without a field called subset, another may mark the held-out videos."""
-    fields = defaultdict(set)
-    for heading, value in (pair for entry in entries for pair in entry.attributes.items() if pair[1]):
-        fields[heading].add(value)
-    if any(entry.subset for entry in entries) or not (marker := subset_field(fields)):
+    if any(entry.subset for entry in entries) or not (marker := subset_field(attribute_values(entries))):
         return entries
     logger.info("The subsets of %s are those under %s.", path.name, quoted(marker))
     marked = ((entry, entry.attributes.get(marker) or None) for entry in entries)

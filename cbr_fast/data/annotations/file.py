@@ -2,7 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -63,6 +65,14 @@ class Entry(NamedTuple):
     fps: float | None = None
     attributes: Mapping[str, str] = {}
     only_listed: bool = False  # in a list of subsets, which does not make it a labelled video
+
+
+def attribute_values(entries: Iterable[Entry]) -> dict[str, set[str]]:
+    """The distinct values under each heading, leaving out empty cells."""
+    values = defaultdict(set)
+    for heading, value in (pair for entry in entries for pair in entry.attributes.items() if pair[1]):
+        values[heading].add(unicodedata.normalize("NFC", value))
+    return values
 
 
 def media_path(link: str) -> PurePath:

@@ -56,11 +56,11 @@ def read_framewise(file: LabelFile) -> Iterator[Entry]:
         raise InputError(f"{file.path} is empty; expected one label for each frame.")
     numbers, labels = zip(*lines, strict=True)
     if _RANGE_LINE.fullmatch(labels[0]):
-        ranges = _fields(file, _RANGE_LINE, "FIRST-LAST label")
+        ranges = _fields(file.path, lines, _RANGE_LINE, "FIRST-LAST label")
         origin = min(1, *(int(start) for start, _, _ in ranges))
         runs = [(float(first) - origin, float(last) - origin + 1, name) for first, last, name in ranges]
     elif _is_numbered(labels):
-        frames, labels = zip(*_fields(file, _NUMBERED_LINE, "FRAME label"), strict=True)
+        frames, labels = zip(*_fields(file.path, lines, _NUMBERED_LINE, "FRAME label"), strict=True)
         places = [f"{file.path}, line {number}" for number in numbers]
         runs = _runs(labels, _bounds(list(map(float, frames)), places, True))
     elif numbers[-1] != len(numbers):  # skipping it, or not, would shift every later action
@@ -74,12 +74,14 @@ def read_framewise(file: LabelFile) -> Iterator[Entry]:
     return _entries(file, file.video, runs, "frames")
 
 
-def _fields(file: LabelFile, pattern: re.Pattern[str], layout: str) -> list[tuple[str, ...]]:
+def _fields(
+    path: Path, lines: Iterable[tuple[int, str]], pattern: re.Pattern[str], layout: str
+) -> list[tuple[str, ...]]:
     fields = []
-    for number, line in numbered_lines(file.text):
+    for number, line in lines:
         match = pattern.fullmatch(line)
         if not match or re.match(r"[\d.]+\s", match.groups()[-1]):
-            raise InputError(f"{file.path}, line {number}: expected '{layout}', got {quoted(line)}.")
+            raise InputError(f"{path}, line {number}: expected '{layout}', got {quoted(line)}.")
         fields.append(match.groups())
     return fields
 
