@@ -280,10 +280,17 @@ def test_frames_by_number_or_range(write, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["0 a\n1 a\n9 b\n", "0.04 a\n0.08 a\n", "a 1\na 2\n", "1-20 a\nb\n", "1 20 a\n21 40 b\n"]
+    ("content", "message"),
+    [
+        ("0 a\n1 a\n9 b\n", ", line 2: .* the steps must be even"),
+        ("0.04 a\n0.08 a\n", " holds no annotations.* it begins '0.04 a'"),
+        ("a 1\na 2\n", " holds no annotations.* it begins 'a 1'"),
+        ("1-20 a\nb\n", ", line 2: expected 'FIRST-LAST label'"),
+        ("1 20 a\n21 40 b\n", " has times in whole numbers"),
+    ],
 )
-def test_other_lines_never_become_classes(write, content):
-    with pytest.raises(InputError, match=r"a\.txt(, line| holds no annotations| has times in whole numbers)"):
+def test_other_lines_never_become_classes(write, content, message):
+    with pytest.raises(InputError, match=rf"a\.txt{message}"):
         read_annotations(write("l/a.txt", content).parent, fps=10)
 
 
