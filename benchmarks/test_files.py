@@ -49,7 +49,7 @@ def peak_gigabytes(*arguments):
 
 @pytest.mark.parametrize(
     ("suffix", "videos", "classes"),
-    [(".json", 1000, 20), (".csv", 1000, 20), (".json", 20_000, 200)],
+    [(".json", 1000, 20), (".csv", 1000, 20), (".txt", 1000, 20), (".json", 4, 20), (".json", 20_000, 200)],
 )
 def test_evaluate(long_race, cbr, released, tmp_path, suffix, videos, classes):
     files = tmp_path / f"results{suffix}", tmp_path / "annotations.json"
