@@ -14,7 +14,7 @@ import torch
 
 from cbr_fast.workflows.info import info
 
-SECONDS_A_SIDE = 1.0
+SECONDS_A_SIDE = 0.2 if torch.cuda.is_available() else 1.0  # most calls on a GPU take microseconds
 FEWEST_ROUNDS = 5
 ROUNDS_OF_A_COMMAND = 3
 

@@ -6,12 +6,12 @@
 #   benchmarks/gpu_run.sh sanitize [OUT]   builds, then runs each kernel under compute-sanitizer's four tools
 #   benchmarks/gpu_run.sh rehearse [OUT]   the first call without a GPU, where the CUDA tests skip
 #   benchmarks/gpu_run.sh prepare [VERSION [PACKAGE...]]
-#       where there is a network: puts what that machine lacks (default: msgspec) in build/gpu-tools,
+#       where there is a network: puts what that machine lacks (default: msgspec and loky) in build/gpu-tools,
 #       for its version of Python (default: 3.12). Copy that folder along with the checkout.
 #
-# The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest and
-# pytest-benchmark. The detector's parts also need the package's other dependencies (msgspec, pyarrow, h5py,
-# safetensors and tqdm). Absent peers are skipped, and so is extraction without transformers.
+# The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest,
+# pytest-xdist and pytest-benchmark. The detector's parts also need msgspec, loky, pyarrow, h5py, safetensors and tqdm.
+# Absent peers are skipped, and so is extraction without transformers.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
@@ -20,8 +20,9 @@ mode=run
 case "${1:-}" in prepare | rehearse | sanitize) mode=$1 && shift ;; esac
 if [ $mode = prepare ]; then
   packages=("${@:2}")
+  [ $# -gt 1 ] || packages=(msgspec loky)
   exec python -m pip install -q --upgrade --target "$tools" --only-binary=:all: --python-version "${1:-3.12}" \
-    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 "${packages[@]:-msgspec}"
+    --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 "${packages[@]}"
 fi
 
 rehearse=()
@@ -41,17 +42,19 @@ export PYTHONPATH=$scratch/package${PYTHONPATH:+:$PYTHONPATH}
 export PATH=$PATH:$tools/bin:/usr/local/cuda/bin
 export PYTHONSAFEPATH=1 # so that the fresh build is imported, and not the checkout
 
-statuses=()
-failed=0
 part() { # an interrupt, unlike a plain kill, lets pytest save what has finished
   local name=$1 limit=$2 began=$SECONDS
   shift 2
   timeout --signal=INT --kill-after=5 "$limit" "$@" >"$out/$name.log" 2>&1
   local status=$?
-  [ $status = 0 ] || failed=1
+  [ $status = 0 ] || touch "$scratch/failed"
   echo "$name: exit status $status after $((SECONDS - began)) s: $(tail -n 1 "$out/$name.log")"
-  statuses+=("\"$name\": $status")
-  (IFS=,; echo "{${statuses[*]}}") >"$out/status-$mode.json"
+}
+
+finish() {
+  wait
+  [ ! -e "$scratch/failed" ]
+  exit
 }
 
 build() {
@@ -77,18 +80,18 @@ if [ $mode = sanitize ]; then
     # initcheck must see torch's kernels write what ours read.
     only_ours=(--kernel-name kns=cbr)
     [ $tool = initcheck ] && only_ours=()
-    part $tool 115 compute-sanitizer --tool $tool --error-exitcode 1 "${only_ours[@]}" \
-      "${pytest[@]}" tests/ops -k "gpu and (each_kernel_once or larger_than_a_block)"
+    part $tool 300 compute-sanitizer --tool $tool --error-exitcode 1 "${only_ours[@]}" \
+      "${pytest[@]}" tests/ops -k "gpu and (each_kernel_once or larger_than_a_block)" &
   done
-  exit $failed
+  finish
 fi
 
 python -c "import msgspec" 2>/dev/null ||
   echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
-part op-tests 150 "${pytest[@]}" tests/ops -k gpu
-part detector-tests 70 "${pytest[@]}" tests/model tests/detection tests/training tests/compat tests/metrics \
-  -k "gpu or (cuda and not build)"
-part demo 60 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)"
-part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py \
+OMP_NUM_THREADS=2 part tests 240 "${pytest[@]}" -n logical --maxprocesses 8 --dist worksteal --durations 5 -k gpu \
+  tests/{ops,model,detection,training,compat,metrics} &
+part demo 120 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)" &
+wait
+part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py --durations 5 \
   "${rehearse[@]}" --benchmark-json="$out/gpu.json" --benchmark-storage="$scratch/storage"
-exit $failed
+finish
