@@ -40,6 +40,7 @@ trap 'rm -rf "$scratch"' EXIT
 export PYTHONPATH=$scratch/package${PYTHONPATH:+:$PYTHONPATH}
 [ $mode = rehearse ] || PYTHONPATH+=:$tools
 export PATH=$PATH:$tools/bin:/usr/local/cuda/bin
+export PYTHONPYCACHEPREFIX=$scratch/bytecode PYTHONDONTWRITEBYTECODE= # torch may have been installed without any
 export PYTHONSAFEPATH=1 # so that the fresh build is imported, and not the checkout
 
 part() { # an interrupt, unlike a plain kill, lets pytest save what has finished
@@ -88,10 +89,10 @@ fi
 
 python -c "import msgspec" 2>/dev/null ||
   echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
-OMP_NUM_THREADS=2 part tests 240 "${pytest[@]}" -n logical --maxprocesses 8 --dist worksteal --durations 5 -k gpu \
+OMP_NUM_THREADS=2 part tests 240 "${pytest[@]}" -n logical --maxprocesses 8 --dist worksteal -p no:benchmark -k gpu \
   tests/{ops,model,detection,training,compat,metrics} &
 part demo 120 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)" &
 wait
-part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py --durations 5 \
+part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py \
   "${rehearse[@]}" --benchmark-json="$out/gpu.json" --benchmark-storage="$scratch/storage"
 finish

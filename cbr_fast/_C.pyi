@@ -5,7 +5,6 @@ IGNORED: int
 NEVER_REACHED: int
 BLOCK_ROWS: int
 MAX_REGIONS: int
-CHANGES_PER_REGION: int
 MAX_FUSED_OUTPUTS: int
 SIMD: str
 HAS_BFLOAT16: bool
@@ -17,3 +16,5 @@ cuda: Any
 
 def use_thread_pool(parallel_for_address: int) -> None: ...
 def prefer_huge_pages(address: int, size: int) -> None: ...
+def spreading_scratch_bytes(regions: int, rows: int, row_bytes: int) -> int: ...
+def suppression_scratch_bytes(segments: int) -> int: ...

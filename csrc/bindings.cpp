@@ -12,6 +12,7 @@ namespace py = pybind11;
   auto backend##_module = module.def_submodule(#backend); \
   CBR_BIND(backend, prefix_sums);                         \
   CBR_BIND(backend, region_pool);                         \
+  CBR_BIND(backend, region_pool_backward);                \
   CBR_BIND(backend, pooled_mlp);                          \
   CBR_BIND(backend, roi_align);                           \
   CBR_BIND(backend, roi_align_backward);                  \
@@ -22,12 +23,12 @@ namespace py = pybind11;
   CBR_BIND(backend, standardise);                         \
   CBR_BIND(backend, sliding_windows);                     \
   CBR_BIND(backend, move_windows);                        \
+  CBR_BIND(backend, nms);                                 \
   CBR_BIND(backend, soft_nms)
 
 PYBIND11_MODULE(_C, module) {
   module.attr("BLOCK_ROWS") = cbr::kBlockRows;
   module.attr("MAX_REGIONS") = cbr::kMaxRegions;
-  module.attr("CHANGES_PER_REGION") = cbr::kChangesPerRegion;
   module.attr("MAX_FUSED_OUTPUTS") = cbr::kMaxFusedOutputs;
   module.attr("UNMATCHED") = cbr::cpu::kUnmatched;
   module.attr("IGNORED") = cbr::cpu::kIgnored;
@@ -36,10 +37,9 @@ PYBIND11_MODULE(_C, module) {
   module.attr("HAS_BFLOAT16") = cbr::cpu::has_bfloat16();
   module.def("use_thread_pool", &cbr::cpu::use_thread_pool);
   module.def("prefer_huge_pages", &cbr::cpu::prefer_huge_pages);
+  module.def("spreading_scratch_bytes", &cbr::cuda::spreading_scratch_bytes);
+  module.def("suppression_scratch_bytes", &cbr::cuda::suppression_scratch_bytes);
   CBR_BIND_KERNELS(cpu);
-  CBR_BIND(cpu, region_pool_backward);
-  CBR_BIND(cpu, first_bad_row);
-  CBR_BIND(cpu, nms);
   CBR_BIND(cpu, linear);
   CBR_BIND(cpu, convolve);
   CBR_BIND(cpu, convolve_backward);
@@ -49,12 +49,6 @@ PYBIND11_MODULE(_C, module) {
 #ifdef CBR_CUDA_BUILD
   module.attr("CUDA_BUILD") = CBR_CUDA_BUILD;
   CBR_BIND_KERNELS(cuda);
-  CBR_BIND(cuda, list_changes);
-  CBR_BIND(cuda, spread_changes);
-  CBR_BIND(cuda, survey);
-  CBR_BIND(cuda, nms_locally);
-  CBR_BIND(cuda, nms_in_order);
-  CBR_BIND(cuda, cap_each_video);
   cuda_module.def("use_stream", &cbr::cuda::use_stream);
 #else
   module.attr("CUDA_BUILD") = py::none();

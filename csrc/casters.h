@@ -36,7 +36,7 @@ template <>
 struct type_caster<cbr::ValueRule> : cbr::TupleCaster<cbr::ValueRule, bool, bool> {};
 
 template <>
-struct type_caster<cbr::cpu::KeepLimits> : cbr::TupleCaster<cbr::cpu::KeepLimits, int64_t, int64_t> {};
+struct type_caster<cbr::KeepLimits> : cbr::TupleCaster<cbr::KeepLimits, int64_t, int64_t> {};
 
 // Evaluation runs without torch, and so a contiguous NumPy array serves as a tensor too.
 template <>

@@ -17,8 +17,9 @@ ROOT = Path(__file__).parents[1]
 )
 def test_with_the_plugin(marks):
     paths = [str(ROOT / "tests/support"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    tests = "tests/pretend", "tests/detection/test_on_a_gpu.py"
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", "pretend_gpu", "-m", marks, "tests/pretend"],
+        [sys.executable, "-m", "pytest", "-q", "-p", "pretend_gpu", "-m", marks, *tests],
         cwd=ROOT,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
         capture_output=True,

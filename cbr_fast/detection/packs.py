@@ -103,7 +103,9 @@ def _upload(rows: Tensor, device: torch.device, copy: bool) -> Tensor:
         uploaded = torch.empty(rows.shape, dtype=rows.dtype, device=device)
         block = max(_UPLOAD_BYTES // (rows.shape[1] * rows.element_size()), 1)
         for source, target in zip(rows.split(block), uploaded.split(block), strict=True):
-            target.copy_(source.contiguous().pin_memory(), non_blocking=True)
+            # Rows that are pinned already are copied too, since their owner may change them meanwhile.
+            staged = torch.empty(source.shape, dtype=source.dtype, device="cpu", pin_memory=True)
+            target.copy_(staged.copy_(source), non_blocking=True)
     uploaded.record_stream(torch.cuda.current_stream(device))
     return uploaded
 

@@ -23,13 +23,14 @@ def augment(batch: Batch, sample: Sample, training: Training) -> Tensor:
     if not (training.mixing or training.noise or training.gain):
         return units
     count, width = units.shape
-    videos = packing.videos_at(torch.arange(count, device=units.device))
+    places = torch.arange(count, device=units.device)
+    videos = packing.videos_at(places)
     strengths = units.new_empty(len(packing.lengths), 1).uniform_(0, _STRONGEST)
 
     if training.mixing:
         knots = units.new_empty(1, 1, count // _UNITS_A_MIXTURE_LASTS + 2).normal_(0, training.mixing)
         shares = functional.interpolate(knots, size=count, mode="linear").view(count, 1).abs()
-        others = units.roll(int(torch.randint(count, (), device="cpu")), dims=0)
+        others = units.index_select(0, (places - torch.randint(count, (), device=units.device)) % count)
         units = units.lerp(others, (shares * strengths[videos]).clamp(max=1).to(units.dtype))
     if training.noise:
         # In proportion to how much windows differ, so that a faint signal in noisy rows is not drowned.

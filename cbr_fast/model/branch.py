@@ -1,5 +1,7 @@
 """One stage with a stem of its own: its losses (Eq. 7), and its scores for windows."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,7 +12,7 @@ from cbr_fast.model.cascade import Scored, cascade
 from cbr_fast.model.packing import Batch, Packing, Truths
 from cbr_fast.model.sampling import LabelledSampler, Sample, jittered_sample
 from cbr_fast.model.scoring import BACKGROUND
-from cbr_fast.model.settings import Architecture, Decoding, Recipe
+from cbr_fast.model.settings import Architecture, Decoding, Recipe, Training
 from cbr_fast.model.stage import Stage
 from cbr_fast.model.stem import Stem
 from cbr_fast.ops.linear import Linear
@@ -19,6 +21,19 @@ from cbr_fast.ops.sliding_windows import Windows
 _MOST_AMBIGUOUS = 0.3  # a background window is ignored if more than this share of it is ambiguous
 _AROUND = ops.Region(-0.5, 0), ops.Region(0, 1), ops.Region(1, 1.5)
 _MOST_PENALTY = 0.9  # below 1, since an action may follow another of its class at once
+
+
+class Lesson(NamedTuple):
+    """All of a training step that does not depend on the weights."""
+
+    units: Tensor  # (U, D), augmented
+    packing: Packing
+    sample: Sample  # with the offsets that the stage should give
+    lengths: Tensor  # (N, 1): the windows' lengths before any zoom
+    is_action: Tensor  # (N,)
+    is_used: Tensor  # (N,): false for background that may be an action
+    unit_targets: Tensor  # (U, C)
+    unit_weights: Tensor  # (U, 1)
 
 
 class Branch(nn.Module):
@@ -37,34 +52,45 @@ class Branch(nn.Module):
         background_share = 10 / 11 if self.proposes else 1 / (self.class_count + 1)
         return LabelledSampler(self.stage, packing, self._own(truths), recipe, background_share)
 
-    def losses(self, batch: Batch, recipe: Recipe, sample: Sample | None = None) -> dict[str, Tensor]:
-        """Scalars whose sum is the loss. Without a ``sample``, one is drawn from the batch."""
-        stage, training, packing = self.stage, recipe.training, batch.packing
+    def lesson(self, batch: Batch, recipe: Recipe, sample: Sample | None = None) -> Lesson:
+        """Without a ``sample``, one is drawn from the batch."""
+        stage, packing = self.stage, batch.packing
         batch = batch._replace(truths=self._own(batch.truths))
-        if sample is None and training.sampling == "labelled":
+        if sample is None and recipe.training.sampling == "labelled":
             sample = self.labelled_sampler(packing, batch.truths, recipe).draw()
         sample = sample or jittered_sample(stage, batch, recipe)
         bounds, videos = sample.bounds, sample.videos
 
-        units = augment(batch, sample, training).to(stage.bias.dtype)
-        units = self.stem(units, packing, training.stem_dropout)
-        pooled = ops.region_pool(units, bounds, stage.regions, videos=videos, offsets=packing.starts)
-        zoom = batch.zoom[videos, None]
-        outputs = stage(pooled, bounds.diff() * zoom, training.dropout)
-
+        units, zoom = augment(batch, sample, recipe.training), batch.zoom[videos, None]
+        if stage.coding and stage.coding.move == "units":
+            sample = sample._replace(offsets=sample.offsets * zoom)
         by_class, ambiguous = batch.truths.coverage(len(units), self.class_count)
         doubt = ops.segment_mean(ambiguous, bounds, videos=videos, offsets=packing.starts)[:, 0]
         is_action = sample.labels != BACKGROUND
         is_used = is_action | (doubt <= _MOST_AMBIGUOUS)
+        return Lesson(
+            units, packing, sample, bounds.diff() * zoom, is_action, is_used, by_class, 1 - ambiguous
+        )
+
+    def losses(self, lesson: Lesson, training: Training) -> dict[str, Tensor]:
+        """Scalars whose sum is the loss."""
+        stage, packing, sample = self.stage, lesson.packing, lesson.sample
+        units = self.stem(lesson.units.to(stage.bias.dtype), packing, training.stem_dropout)
+        pooled = ops.region_pool(
+            units, sample.bounds, stage.regions, videos=sample.videos, offsets=packing.starts
+        )
+        outputs = stage(pooled, lesson.lengths, training.dropout)
+
         each = stage.scoring.losses(stage.logits(outputs), sample.targets, training.focus)
-        losses = {"classification": (each * is_used).mean()}
+        losses = {"classification": (each * lesson.is_used).mean()}
         if stage.coding:  # Eq. 8
-            wanted = sample.offsets * zoom if stage.coding.move == "units" else sample.offsets
-            errors = (stage.offsets(outputs, sample.labels.clamp(min=0)) - wanted.to(outputs.dtype)).abs()
-            losses["regression"] = training.regression_weight * (errors.sum(dim=1) * is_action).mean()
+            errors = (
+                stage.offsets(outputs, sample.labels.clamp(min=0)) - sample.offsets.to(outputs.dtype)
+            ).abs()
+            losses["regression"] = training.regression_weight * (errors.sum(dim=1) * lesson.is_action).mean()
         if self.unit_head is not None:
             logits = self.unit_head(units).to(outputs.dtype)
-            targets, weights = by_class.to(logits.dtype), (1 - ambiguous).to(logits.dtype)
+            targets, weights = lesson.unit_targets.to(logits.dtype), lesson.unit_weights.to(logits.dtype)
             total = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
             losses["units"] = total / len(units)
         return losses

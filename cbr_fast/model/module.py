@@ -100,7 +100,7 @@ class CBR(nn.Module):
         return {
             f"{'proposal_' * branch.proposes}{name}": loss
             for branch in self.branches()
-            for name, loss in branch.losses(batch, self.recipe).items()
+            for name, loss in branch.losses(branch.lesson(batch, self.recipe), self.recipe.training).items()
         }
 
     @torch.no_grad()

@@ -43,7 +43,9 @@ class Truths(NamedTuple):
         changes = whole.new_zeros((unit_count + 2) * columns)
         changes.index_add_(0, cells.flatten(), (signs - late).flatten())
         changes.index_add_(0, cells.flatten() + columns, late.flatten())
-        shares = changes.view(-1, columns)[:unit_count].cumsum(0).float().clamp(0, 1)
+        # A GPU sums along the last axis in parallel, and along any other a row at a time.
+        shares = changes.view(-1, columns)[:unit_count].T.cumsum(1).T
+        shares = shares.to(torch.float32, memory_format=torch.contiguous_format).clamp(0, 1)
         ambiguous, by_class = shares[:, :1], shares[:, 1:]
         return by_class, (ambiguous - by_class.amax(dim=1, keepdim=True)).clamp(min=0)
 

@@ -127,15 +127,21 @@ def measure(videos: Sequence[FeatureRows]) -> Statistics:
 
 def _medians_and_fences(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The zeros of a sparse column never set its fence. Nor does a frequent -9999: it is one value."""
-    medians = np.sort(sample, axis=0)[len(sample) // 2]
+    columns = sample.T.copy()  # sorting and counting are several times as fast along the last axis
+    columns.sort()
+    medians = columns[:, len(sample) // 2, None]
     with np.errstate(all="ignore"):
-        distances = np.sort(np.abs(sample - medians), axis=0)
+        distances = np.sort(np.abs(columns - medians))
         differs = distances > _ROUNDING * np.abs(medians)
-        is_distinct = differs & (np.diff(distances, axis=0, prepend=0) > 0)
-        ranks = np.stack([differs, is_distinct]).cumsum(axis=1)
-        usual = (ranks > np.floor((ranks[:, -1:] - 1) * _USUAL_SHARE)).argmax(axis=1).min(axis=0)
-        fences = _FENCE * distances[usual, np.arange(len(medians))]
-    return medians, np.where(differs.sum(axis=0) >= _FEWEST_CHANGES, fences, np.inf)
+        is_distinct = differs & (np.diff(distances, prepend=np.float32(0)) > 0)
+        ranks = np.stack([differs, is_distinct]).cumsum(axis=2, dtype=np.int32)
+        usual = (
+            (ranks > np.floor((ranks[..., -1:] - 1) * _USUAL_SHARE).astype(np.int32))
+            .argmax(axis=2)
+            .min(axis=0)
+        )
+        fences = _FENCE * distances[np.arange(len(medians)), usual]
+    return medians[:, 0].copy(), np.where(differs.sum(axis=1) >= _FEWEST_CHANGES, fences, np.inf)
 
 
 def _sample(videos: Sequence[FeatureRows]) -> np.ndarray:

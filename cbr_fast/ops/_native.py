@@ -59,8 +59,9 @@ def _describe(tensor: Tensor, device: torch.device) -> tuple[int, int, int, int]
 
 
 def call_cuda(kernel: str, device: torch.device, arguments: list[Any]) -> Any:
-    with torch.cuda.device(device):
-        _C.cuda.use_stream(device.index, torch.cuda.current_stream(device).cuda_stream)
+    with torch.cuda.device(device.index):
+        # The public current_stream takes as long as a launch.
+        _C.cuda.use_stream(device.index, torch._C._cuda_getCurrentRawStream(device.index))
         return getattr(_C.cuda, kernel)(*arguments)
 
 
@@ -78,6 +79,11 @@ def allocate(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Ten
     if output.nbytes >= _HUGE_PAGE_WORTHY_BYTES and output.is_cpu:
         _C.prefer_huge_pages(output.data_ptr(), output.nbytes)
     return output
+
+
+def scratch(like: Tensor, size: int) -> list[Tensor]:
+    """The last argument of a CUDA kernel that needs ``size`` bytes to work in. CPU kernels find their own."""
+    return [like.new_empty(size, dtype=torch.uint8)] if uses_cuda_kernels(like.device) else []
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:

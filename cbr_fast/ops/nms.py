@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cbr_fast.ops import _checks, _native, crossover, suppression
-from cbr_fast.ops.suppression import PLAIN, Dialect, Inputs, ValueRule
+from cbr_fast.ops.suppression import PLAIN, Dialect
 
 
 def _run(
@@ -30,27 +30,7 @@ def _run(
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (0, threshold, 0.0, inclusive, padding, 1.0, 0.0)
     inputs, allowed = (segments, scores, groups, videos), (allow_reversed, True)
-    return crossover.run("nms", _run_cpu, _run_cuda, inputs, allowed, rule, limits)[0]
-
-
-def _run_cpu(inputs: Inputs, allowed: ValueRule, *options: Any) -> tuple[Tensor]:
-    segments, scores = inputs[:2]
-    kept = _native.allocate(segments, segments.shape[0], dtype=torch.int64)
-    size = _native.launch("nms", *inputs, allowed, *options, kept)
-    if size < 0:
-        raise suppression.bad_row(segments, scores, ~size, allowed)
-    return (kept.narrow_copy(0, 0, size),)
-
-
-def _run_cuda(inputs: Inputs, allowed: ValueRule, rule: Any, limits: tuple[int, int]) -> tuple[Tensor]:
-    segments = inputs[0]
-    ranks = segments.new_empty(3, len(segments), dtype=torch.int64)
-    _, open_ranks, merits = ranks
-    survey = suppression.Survey(inputs, allowed, ranks)
-    shared = rule, survey.status, ranks, torch.empty_like(segments), torch.empty_like(merits)
-    _native.launch("nms_locally", segments, survey.places, survey.order, *shared)
-    _native.launch("nms_in_order", segments, survey.places, *open_ranks.sort(stable=True), *shared)
-    return survey.finish(merits, limits)[:1]
+    return crossover.run("nms", inputs, allowed, rule, limits)[0]
 
 
 def _shapes(segments: Tensor, *_: Any) -> Tensor:

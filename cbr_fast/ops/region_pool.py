@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cbr_fast.ops import _checks, _native
-from cbr_fast.ops._native import _C, allocate, launch, register
+from cbr_fast.ops import _checks
+from cbr_fast.ops._native import _C, allocate, launch, register, scratch
 from cbr_fast.ops.prefix_sums import PrefixTable, compute_sums, table_rows
 from cbr_fast.ops.regions import Region, context_regions, count, flatten
 
@@ -23,12 +23,13 @@ def _pool(
     _checks.check_shape("features", features, ("T", "D"))
     rows, width = features.shape
     dtype = _checks.feature_dtype(features)
+    if sums is None:  # first, so that a GPU sums while the rest is checked
+        sums = compute_sums(features, offsets)
+    else:
+        sums = _checks.numbers("the prefix table", sums, _checks.sum_dtype(dtype), table_rows(rows), width)
     windows = _checks.segments("segments", windows)
     videos, offsets = _checks.packing(videos, offsets, windows.shape[0], rows)
     pooled = allocate(features, windows.shape[0], count(regions, _C.MAX_REGIONS) * width, dtype=dtype)
-    if sums is None:
-        sums = compute_sums(features, offsets)
-    sums = _checks.numbers("the prefix table", sums, _checks.sum_dtype(dtype), table_rows(rows), width)
     launch("region_pool", sums, rows, windows, regions, videos, offsets, pooled)
     return pooled
 
@@ -53,16 +54,12 @@ def _spread(
     dtype = _checks.feature_dtype(gradient)
     gradient = _checks.numbers("gradient", gradient, dtype, len(windows), region_count * width)
     spread = allocate(gradient, rows, width)
-    if not _native.uses_cuda_kernels(gradient.device):
-        launch("region_pool_backward", gradient, windows, regions, videos, offsets, spread)
-        return spread
-    # Sorted by row, the gradient's changes are gathered in a fixed order, with no atomics.
-    changes = len(windows) * region_count * _C.CHANGES_PER_REGION
-    changed_rows = gradient.new_empty(changes, dtype=torch.int64)
-    weights = gradient.new_empty(changes, dtype=_checks.sum_dtype(dtype))
-    launch("list_changes", windows, regions, videos, offsets, rows, changed_rows, weights)
-    scratch = changed_rows.new_empty(rows + 1), weights.new_empty(table_rows(rows), 2 * width)
-    launch("spread_changes", gradient, *changed_rows.sort(stable=True), weights, offsets, *scratch, spread)
+    size = _C.spreading_scratch_bytes(
+        len(windows) * region_count, rows, width * _checks.sum_dtype(dtype).itemsize
+    )
+    launch(
+        "region_pool_backward", gradient, windows, regions, videos, offsets, spread, *scratch(gradient, size)
+    )
     return spread
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from cbr_fast.ops import _checks, suppression
-from cbr_fast.ops._native import allocate, launch, register
+from cbr_fast.ops._native import _C, allocate, launch, register, scratch
 
 
 def _run(
@@ -19,9 +19,12 @@ def _run(
     dtype = _checks.real_dtype(kept, segments)
     kept, segments = _checks.segments("kept", kept, dtype), _checks.segments("segments", segments, dtype)
     scores = _checks.numbers("scores", scores, dtype, segments.shape[0])
-    suppression.check_values((allow_reversed, False), (segments, scores), (kept, None))
-    voted = allocate(kept, *kept.shape)
-    launch("segment_vote", kept, segments, scores, threshold, weigh_by_tiou, voted)
+    voted, allowed = allocate(kept, *kept.shape), (allow_reversed, False)
+    room = scratch(kept, _C.suppression_scratch_bytes(0))
+    bad_rows = launch("segment_vote", kept, segments, scores, allowed, threshold, weigh_by_tiou, voted, *room)
+    for row, (bounds, weights) in zip(bad_rows, [(segments, scores), (kept, None)], strict=True):
+        if row < bounds.shape[0]:
+            raise suppression.bad_row(bounds, weights, row, allowed)
     return voted
 
 

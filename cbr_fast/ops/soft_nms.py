@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cbr_fast.ops import _checks, _native, crossover, suppression
-from cbr_fast.ops.suppression import DECAYS, PLAIN, Dialect, Inputs, ValueRule
+from cbr_fast.ops.suppression import DECAYS, PLAIN, Dialect
 
 
 def _run(
@@ -47,31 +47,8 @@ def _run(
     limits = suppression.keep_limits(max_keep, max_keep_per_video)
     rule = (DECAYS.index(method), threshold, threshold_per_length, inclusive, padding, sigma, min_score)
     inputs, allowed = (segments, scores, groups, videos), (allow_reversed, False)
-    kept, decayed = crossover.run("soft_nms", _run_cpu, _run_cuda, inputs, allowed, rule, limits, keep_first)
+    kept, decayed = crossover.run("soft_nms", inputs, allowed, rule, limits, keep_first)
     return kept, _checks.plain(decayed, score_dtype)
-
-
-def _run_cpu(inputs: Inputs, allowed: ValueRule, *options: Any) -> tuple[Tensor, Tensor]:
-    segments, scores = inputs[:2]
-    count = segments.shape[0]
-    kept, decayed = _native.allocate(scores, count, dtype=torch.int64), _native.allocate(scores, count)
-    size = _native.launch("soft_nms", *inputs, allowed, *options, kept, decayed)
-    if size < 0:
-        raise suppression.bad_row(segments, scores, ~size, allowed)
-    return kept.narrow_copy(0, 0, size), decayed.narrow_copy(0, 0, size)
-
-
-def _run_cuda(
-    inputs: Inputs, allowed: ValueRule, rule: Any, limits: tuple[int, int], keep_first: bool
-) -> tuple[Tensor, Tensor]:
-    segments, scores = inputs[:2]
-    survey = suppression.Survey(inputs, allowed)
-    scratch, decayed = scores.new_empty(len(scores), 8), torch.empty_like(scores)
-    goal = rule, min(limits), keep_first
-    _native.launch(
-        "soft_nms", segments, scores, survey.places, survey.order, *goal, survey.status, scratch, decayed
-    )
-    return survey.finish(decayed, limits)
 
 
 def _shapes(segments: Tensor, scores: Tensor, *_: Any) -> tuple[Tensor, Tensor]:

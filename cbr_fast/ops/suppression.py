@@ -1,6 +1,6 @@
-"""What hard and soft NMS share: options, checks of values, and the steps around their CUDA kernels."""
+"""What hard and soft NMS share: options, errors, and the call of their kernels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,7 +9,6 @@ from cbr_fast.ops import _native
 
 DECAYS = ("hard", "linear", "gaussian")
 NO_LIMIT = 2**62
-_STATUS_SIZE = 6  # of Status in csrc/cuda/grouping.cuh, which begins with refused, kept and dropped
 
 Inputs = tuple[Tensor, Tensor, Tensor | None, Tensor | None]  # segments, scores, groups and videos
 ValueRule = tuple[bool, bool]  # whether reversed segments are allowed, and whether infinite scores are
@@ -54,46 +53,15 @@ def bad_row(segments: Tensor, scores: Tensor | None, row: int, allowed: ValueRul
     return ValueError(f"row {row} {cause}: segment [{start}, {end}]{score}")
 
 
-def check_values(allowed: ValueRule, *pairs: tuple[Tensor, Tensor | None]) -> None:
-    """Names the first bad row among pairs of segments and scores. On a GPU it waits once."""
-    first = pairs[0][0]
-    if _native.uses_cuda_kernels(first.device):
-        statuses = first.new_zeros(len(pairs), _STATUS_SIZE, dtype=torch.int64)
-        for pair, status in zip(pairs, statuses, strict=True):
-            _native.launch("survey", *pair, None, None, allowed, status, None, None, None)
-        rows = [len(pair[0]) - status[0] for pair, status in zip(pairs, statuses.tolist(), strict=True)]
-    else:
-        rows = [_native.launch("first_bad_row", *pair, allowed) for pair in pairs]
-    for (segments, scores), row in zip(pairs, rows, strict=True):
-        if row < segments.shape[0]:
-            raise bad_row(segments, scores, row, allowed)
-
-
-class Survey:
-    """The first and last steps of both kinds of NMS on CUDA. csrc/cuda/kernels.h describes the tensors."""
-
-    def __init__(self, inputs: Inputs, allowed: ValueRule, ranks: Tensor | None = None) -> None:
-        segments, scores, groups, videos = inputs
-        self.segments, self.scores, self.videos, self.allowed = segments, scores, videos, allowed
-        slots = 0 if groups is None and videos is None else 2 * len(segments)
-        self.status = segments.new_zeros(_STATUS_SIZE + slots, dtype=torch.int64)
-        places = self.status.new_empty(len(segments))
-        in_order = scores.sort().values if ranks is not None and scores.dtype == torch.float64 else None
-        _native.launch("survey", *inputs, allowed, self.status, places, in_order, ranks)
-        self.places, self.order = places.sort()
-
-    def finish(self, merits: Tensor, limits: tuple[int, int]) -> tuple[Tensor, Tensor]:
-        """The kept indices and their merits, best first. This is the call's one wait."""
-        total, per_video = limits
-        best, indices = merits.sort(descending=True, stable=True)
-        if self.videos is None:
-            total = min(limits)
-        elif per_video < len(merits):
-            by_video = self.videos[indices].sort(stable=True)
-            _native.launch("cap_each_video", *by_video, indices, per_video, self.status, merits)
-            best, indices = merits.sort(descending=True, stable=True)
-        refused, kept, dropped = self.status[:3].tolist()
-        if refused:
-            raise bad_row(self.segments, self.scores, len(merits) - refused, self.allowed)
-        size = min(kept - dropped, total)
-        return indices[:size], best[:size]
+def run_kernel(kernel: str, inputs: Inputs, allowed: ValueRule, *options: Any) -> list[Tensor]:
+    """The kept indices, and for ``soft_nms`` their scores. On a GPU it waits once."""
+    segments, scores = inputs[:2]
+    count = segments.shape[0]
+    outputs = [_native.allocate(scores, count, dtype=torch.int64)]
+    if kernel == "soft_nms":
+        outputs.append(_native.allocate(scores, count))
+    room = _native.scratch(segments, _native._C.suppression_scratch_bytes(count))
+    size = _native.launch(kernel, *inputs, allowed, *options, *outputs, *room)
+    if size < 0:
+        raise bad_row(segments, scores, ~size, allowed)
+    return [output[:size] if room else output.narrow_copy(0, 0, size) for output in outputs]

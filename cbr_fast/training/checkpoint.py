@@ -9,6 +9,8 @@ from cbr_fast.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
+LAYOUT = 2  # part of a checkpoint's name, so that none is read as another kind
+
 
 def restore(path: Path, trainer: Trainer) -> int:
     """Returns the number of steps that were done."""
@@ -17,22 +19,11 @@ def restore(path: Path, trainer: Trainer) -> int:
     except InputError as error:
         raise InputError(f"{error} Delete it to train from the start.") from error
     trainer.model.load_state_dict({name: tensors[name] for name in trainer.model.state_dict()})
-    for number, optimiser in enumerate(trainer.optimisers):
-        saved = optimiser.state_dict()
-        for name, tensor in tensors.items():
-            if name.startswith(f"optimiser {number}/"):
-                _, index, field = name.split("/")
-                saved["state"].setdefault(int(index), {})[field] = tensor
-        optimiser.load_state_dict(saved)
+    for name, tensor in trainer.optimiser_state().items():
+        tensor.copy_(tensors[name])
     logger.info("Resuming after step %d, from %s.", facts["steps_done"], path)
     return facts["steps_done"]
 
 
 def save(path: Path, trainer: Trainer, steps_done: int) -> None:
-    moments = {
-        f"optimiser {number}/{index}/{field}": tensor
-        for number, optimiser in enumerate(trainer.optimisers)
-        for index, state in optimiser.state_dict()["state"].items()
-        for field, tensor in state.items()
-    }
-    write_tensors(path, {**trainer.model.state_dict(), **moments}, {"steps_done": steps_done})
+    write_tensors(path, trainer.model.state_dict() | trainer.optimiser_state(), {"steps_done": steps_done})

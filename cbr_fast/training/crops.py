@@ -38,7 +38,9 @@ class Crops:
         chosen = weighted_choice(self.weights, count)
         anywhere = uniform(count, like) * whole.starts[-1]
         # The first crop's kind is drawn too, since there may be only one.
-        at_action = (torch.arange(count, device=like.device) + int(torch.randint(2, ()))) % 2 == 0
+        at_action = (
+            torch.arange(count, device=like.device) + torch.randint(2, (), device=like.device)
+        ) % 2 == 0
         centres = self.actions[chosen].mean(dim=1).where(at_action, anywhere)
         videos = whole.videos_at(centres)
         lows, room = whole.starts[videos], whole.lengths[videos]

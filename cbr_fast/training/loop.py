@@ -103,7 +103,7 @@ def _train(trainer: Trainer, seed: int, unfinished: Path | None, validate: Calla
 
 
 def _run_name(model: CBR, corpus: Corpus, seed: int) -> str:
-    digest = hashlib.sha256(repr((model.recipe, seed, corpus.digest)).encode())
+    digest = hashlib.sha256(repr((model.recipe, seed, corpus.digest, checkpoint.LAYOUT)).encode())
     for weights in model.state_dict().values():
         digest.update(weights.numpy().tobytes())
     return digest.hexdigest()[:12]

@@ -1,7 +1,7 @@
 """One optimisation step."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -9,14 +9,15 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from cbr_fast.model import CBR
+from cbr_fast.model.branch import Lesson
 from cbr_fast.model.settings import Training
 from cbr_fast.ops._native import upload
 from cbr_fast.training.corpus import Corpus
 from cbr_fast.training.crops import Crops, excerpt
-from cbr_fast.training.muon import Muon
+from cbr_fast.training.optimisers import AdamW, Muon, Rate
+from cbr_fast.training.replay import Replay
 
 _WARM_UP_SHARE = 0.1
-_MUON_RATE_FACTOR = 4  # its updates are smaller than Adam's at one learning rate
 
 
 class Trainer:
@@ -37,31 +38,46 @@ class Trainer:
         by_muon = [w for w in in_convolutions if w.dim() == 2] if recipe.training.optimiser == "muon" else []
         by_adam = [weights for weights in model.parameters() if all(weights is not w for w in by_muon)]
         decay = recipe.training.weight_decay
-        adam = torch.optim.AdamW(by_adam, weight_decay=decay, fused=True)
-        self.optimisers: list[torch.optim.Optimizer] = [adam]
+        self.optimisers: list[AdamW | Muon] = [AdamW(by_adam, decay)]
         if by_muon:
             self.optimisers.append(Muon(by_muon, decay))
 
+        # Crops of a corpus that is on the GPU have fixed shapes, and need nothing from the host.
+        self.replay = Replay(self.device) if self.crops and corpus.units.is_cuda else None
+        self.rate = torch.zeros((), dtype=torch.float32, device=self.device)
+
     def step(self, progress: float) -> Tensor:
         """Returns the loss, which stays on the device. ``progress`` runs from 0 to 1."""
-        loss = torch.stack([part for losses in self._losses() for part in losses.values()]).sum()
-        self.model.zero_grad()
-        loss.backward()
         rate = learning_rate(self.model.recipe.training, progress)
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate * (_MUON_RATE_FACTOR if isinstance(optimiser, Muon) else 1)
-            optimiser.step()
-        return loss.detach()
+        if self.replay is None:
+            return self._learn(self._lessons(), rate)
+        self.rate.fill_(rate)
+        return self.replay(lambda: list(self._lessons()), lambda lessons: self._learn(lessons, self.rate))
 
-    def _losses(self) -> Iterator[dict[str, Tensor]]:
+    def optimiser_state(self) -> dict[str, Tensor]:
+        """The tensors themselves, by name."""
+        state = (tensor for optimiser in self.optimisers for tensor in optimiser.state)
+        return {f"optimiser/{index}": tensor for index, tensor in enumerate(state)}
+
+    def _lessons(self) -> Iterator[Lesson]:
         recipe = self.model.recipe
         for index, branch in enumerate(self.model.branches()):
             if self.crops:
-                yield branch.losses(self._on_device(self.crops.draw()), recipe)
+                yield branch.lesson(self._on_device(self.crops.draw()), recipe)
             else:
                 sample = self.samplers[index].draw()
                 batch, sample = self._on_device(excerpt(self.corpus, sample, recipe.architecture))
-                yield branch.losses(batch, recipe, sample)
+                yield branch.lesson(batch, recipe, sample)
+
+    def _learn(self, lessons: Iterable[Lesson], rate: Rate) -> Tensor:
+        training, pairs = self.model.recipe.training, zip(self.model.branches(), lessons, strict=True)
+        parts = [part for branch, lesson in pairs for part in branch.losses(lesson, training).values()]
+        loss = torch.stack(parts).sum()
+        self.model.zero_grad()
+        loss.backward()
+        for optimiser in self.optimisers:
+            optimiser.step(rate)
+        return loss.detach()
 
     def _on_device(self, tensors: Any) -> Any:
         return tree_map(lambda tensor: upload(tensor, self.device), tensors)

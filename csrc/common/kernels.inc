@@ -24,9 +24,6 @@ void pairwise_tiou(const Tensor& a, const Tensor& b, const Tensor& overlaps);
 void match(const Tensor& windows, const Tensor& truths, const Tensor& videos, const Tensor& offsets,
            const Tensor& overlaps, const Tensor& indices);
 
-void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores, double threshold,
-                  bool weigh_by_tiou, const Tensor& voted);
-
 // The detector's own steps.
 
 void standardise(const Tensor& rows, const Tensor& row_offsets, const Tensor& unit_offsets,

@@ -40,6 +40,12 @@ struct ValueRule {
   }
 };
 
+struct KeepLimits {
+  int64_t total, per_video;
+
+  int64_t of_a_group() const { return lesser(total, per_video); }
+};
+
 // exp(x) for x <= 0. Unlike the C library's, these vectorise and give the same bits on every device.
 CBR_SHARED double exp_of_negative(double argument) {
   constexpr double kRounder = 0x1.8p52, kLn2High = 0x1.62e42feep-1, kLn2Low = 0x1.a39ef35793c76p-33;
@@ -57,7 +63,7 @@ CBR_SHARED double exp_of_negative(double argument) {
     coefficient *= k * (k - 1);
   }
   const auto power_of_two = bit_cast<double>((bit_cast<uint64_t>(shifted) + 1023) << 52);
-  return series * (1 / coefficient) * power_of_two;
+  return x == 0 ? 1 : series * (1 / coefficient) * power_of_two;  // the product is a rounding under 1
 }
 
 // Most GPUs are slow in float64, so this one does without. The argument is split into a coarse part, for

@@ -12,7 +12,7 @@ CBR_SHARED Real vote_weight(Real overlap, Real score, Real threshold, bool weigh
 }
 
 struct Tally {
-  double weight = 0, starts = 0, ends = 0;
+  double weight, starts, ends;
 
   CBR_SHARED void operator+=(const Tally& other) {
     weight += other.weight;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "common/move_windows.h"
 #include "common/regions.h"
 #include "common/roi_align.h"
@@ -11,8 +13,24 @@ namespace cbr::cpu {
 
 #include "common/kernels.inc"
 
+// The CUDA kernels of these four also take scratch.
+
 void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
                           const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient);
+
+// Both return how many were kept, or ~row if a row is refused.
+int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+            const Tensor& kept);
+
+int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
+
+// Returns the first_bad_row of `segments` and that of `kept`.
+std::pair<int64_t, int64_t> segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores,
+                                         const ValueRule& allowed, double threshold, bool weigh_by_tiou,
+                                         const Tensor& voted);
 
 // On a GPU, cuBLAS does the work of these three.
 
@@ -27,21 +45,8 @@ void convolve_backward(const Tensor& gradient, const Tensor& gated, const Tensor
                        const Tensor& offsets, int64_t dilation, const Tensor& weight,
                        const Tensor& unit_gradient, const Tensor& transposed_weight_gradient);
 
-struct KeepLimits {
-  int64_t total, per_video;
-};
-
 // The first row that `allowed` refuses, or the number of rows. `scores` may be absent.
 int64_t first_bad_row(const Tensor& segments, const Tensor& scores, const ValueRule& allowed);
-
-// Both return how many were kept, or ~row if a row is refused.
-int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-            const Tensor& kept);
-
-int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
 
 // Evaluation, which cbr_fast/metrics/matching.py describes. Ids are int64, and all else is float64.
 

@@ -73,14 +73,13 @@ int64_t suppress(const Real* segments, const Score* scores, int64_t count, const
     GroupSuppressor<Real, Score> suppressor(segments, scores, rule);
     for (int64_t g = groups.begin; g < groups.end; ++g) {
       const Span group = grouping.group(g);
-      suppressor.run(&grouping.list[group.begin], group.size(), lesser(limits.total, limits.per_video),
-                     [&](int64_t index) {
-                       if (single) {
-                         kept[size++] = index;
-                       } else {
-                         kept_scores[index] = scores[index];
-                       }
-                     });
+      suppressor.run(&grouping.list[group.begin], group.size(), limits.of_a_group(), [&](int64_t index) {
+        if (single) {
+          kept[size++] = index;
+        } else {
+          kept_scores[index] = scores[index];
+        }
+      });
     }
   });
   return single ? size : grouping.merge(kept_scores.data(), limits, kept);

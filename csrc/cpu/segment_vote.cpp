@@ -48,8 +48,9 @@ struct Voters {
 
 }  // namespace
 
-void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores, double threshold,
-                  bool weigh_by_tiou, const Tensor& voted) {
+std::pair<int64_t, int64_t> segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores,
+                                         const ValueRule& allowed, double threshold, bool weigh_by_tiou,
+                                         const Tensor& voted) {
   with_real_type(kept, [&](auto type) {
     using Real = decltype(type);
     const Voters<Real> voters(segments.as<Real>(), scores.as<Real>(), segments.rows);
@@ -62,6 +63,7 @@ void segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scor
       }
     });
   });
+  return {first_bad_row(segments, scores, allowed), first_bad_row(kept, {}, allowed)};
 }
 
 }  // namespace cbr::cpu

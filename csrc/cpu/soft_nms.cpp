@@ -178,7 +178,7 @@ template <class Real, Decay kDecay>
 int64_t suppress(const Real* segments, const Real* scores, int64_t count, const Grouping& grouping,
                  Suppression<Real> rule, KeepLimits limits, bool keep_first, int64_t* kept,
                  Real* kept_scores) {
-  const int64_t limit = lesser(limits.total, limits.per_video);
+  const int64_t limit = limits.of_a_group();
   const std::vector<int64_t> firsts = first_group_of_jobs(grouping, limit);
   std::vector<int64_t> job_starts;
   for (const int64_t group : firsts) job_starts.push_back(grouping.group_starts[group]);

@@ -1,4 +1,3 @@
-// The first and the last step of both kinds of NMS.
 #include "cuda/grouping.cuh"
 
 namespace cbr::cuda {
@@ -33,18 +32,19 @@ struct GroupNumbers {
 
 // A score as 32 bits that sort as it does: a float64 has too many, and gives its place among all scores.
 template <class Score>
-__device__ __forceinline__ uint32_t score_key(Score score, const Score* sorted, int64_t count) {
+__device__ __forceinline__ uint32_t score_key(Score score, const int64_t* sorted, int64_t count) {
   if constexpr (sizeof(Score) == 4) {
     return ascending_key(score);
   } else {
-    return uint32_t(last_at_most(count, score, [&](int64_t k) { return sorted[k]; }));
+    return uint32_t(count_at_most(sorted, count, sort_key(score)));
   }
 }
 
 template <class Real, class Score>
 __global__ void survey_segments(const Real* __restrict__ segments, const Score* __restrict__ scores,
                                 int64_t count, ValueRule allowed, GroupNumbers numbers,
-                                const Score* sorted_scores, Status* status, int64_t* places, Ranks ranks) {
+                                const int64_t* sorted_scores, Status* status, int64_t* places,
+                                int64_t* demerits, Ranks ranks) {
   int64_t first_refused = count;
   Real longest = 0;
   for (int64_t i = first_element(); i < count; i += element_stride()) {
@@ -55,10 +55,10 @@ __global__ void survey_segments(const Real* __restrict__ segments, const Score* 
     if (!places) continue;
     const int group = numbers.of(i);
     places[i] = key_in_group(group, start_key(start, segments));
-    if (!ranks.all) continue;
     longest = greater(longest, end - start);
-    ranks.all[i] = ranks.open[i] = key_in_group(group, ~score_key(score, sorted_scores, count));
-    ranks.merits[i] = no_merit<int64_t>();
+    demerits[i] = kLast;
+    if (ranks.all)
+      ranks.all[i] = ranks.open[i] = key_in_group(group, ~score_key(score, sorted_scores, count));
   }
   if (first_refused < count) atomicMax(&status->refused, Counter(count - first_refused));
   const KeyOf<Real> bits = warp_max(bit_cast<KeyOf<Real>>(longest));
@@ -66,49 +66,68 @@ __global__ void survey_segments(const Real* __restrict__ segments, const Score* 
 }
 
 // A segment has `limit` better ones in its video if the one that many places before it is in the same video.
-template <class Merit>
 __global__ void drop_past_limit(const int64_t* videos, const int64_t* order, const int64_t* best_first,
-                                int64_t count, int64_t limit, Status* status, Merit* merits) {
+                                int64_t count, int64_t limit, Status* status, int64_t* demerits) {
   unsigned dropped = 0;
   for (int64_t p = limit + first_element(); p < count; p += element_stride()) {
     if (videos[p - limit] != videos[p] || Counter(order[p]) >= status->kept) continue;
-    merits[best_first[order[p]]] = no_merit<Merit>();
+    demerits[best_first[order[p]]] = kLast;
     ++dropped;
   }
   dropped = warp_sum(dropped);
   if (threadIdx.x % kWarp == 0 && dropped > 0) atomicAdd(&status->dropped, Counter{dropped});
 }
 
-}  // namespace
-
-void survey(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const ValueRule& allowed, const Tensor& status, const Tensor& places, const Tensor& sorted_scores,
-            const Tensor& ranks) {
-  const int64_t count = segments.rows;
-  Status* counters = status_in(status);
-  const GroupNumbers numbers{groups.as<int64_t>(), videos.as<int64_t>(),
-                             reinterpret_cast<Counter*>(counters + 1), uint64_t(2 * count)};
+template <class... Rest>
+void launch_survey(const Tensor& segments, const Tensor& scores, const ValueRule& allowed, Rest... rest) {
   with_real_type(segments, [&](auto coordinate) {
     with_real_type(scores, [&](auto score) {
       using Real = decltype(coordinate);
       using Score = decltype(score);
-      launch(survey_segments<Real, Score>, ceil_div(count, kThreads), kThreads, segments.as<Real>(),
-             scores.as<Score>(), count, allowed, numbers, sorted_scores.as<Score>(), counters,
-             places.as<int64_t>(), Ranks(ranks));
+      launch(survey_segments<Real, Score>, ceil_div(segments.rows, kThreads), kThreads, segments.as<Real>(),
+             scores.as<Score>(), segments.rows, allowed, rest...);
     });
   });
 }
 
-void cap_each_video(const Tensor& videos, const Tensor& order, const Tensor& best_first, int64_t limit,
-                    const Tensor& status, const Tensor& merits) {
-  const auto run = [&](auto type) {
-    using Merit = decltype(type);
-    launch(drop_past_limit<Merit>, ceil_div(videos.rows, kThreads), kThreads, videos.as<int64_t>(),
-           order.as<int64_t>(), best_first.as<int64_t>(), videos.rows, lesser(limit, videos.rows),
-           status_in(status), merits.as<Merit>());
-  };
-  if (merits.dtype == DType::kInt64) return run(int64_t{});
-  with_real_type(merits, run);
+}  // namespace
+
+void check_values(const Tensor& segments, const Tensor& scores, const ValueRule& allowed, Status* status) {
+  launch_survey(segments, scores, allowed, GroupNumbers{}, nullptr, status, nullptr, nullptr, Ranks{});
+}
+
+Survey::Survey(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& video_ids,
+               const ValueRule& allowed, Scratch& scratch, Ranks ranks)
+    : count(segments.rows), videos(video_ids.as<int64_t>()), demerits(scratch.take<int64_t>(count)) {
+  const uint64_t slot_count = groups.data || videos ? 2 * count : 0;
+  status =
+      reinterpret_cast<Status*>(scratch.take_zeros<Counter>(sizeof(Status) / sizeof(Counter) + slot_count));
+  const GroupNumbers numbers{groups.as<int64_t>(), videos, reinterpret_cast<Counter*>(status + 1),
+                             slot_count};
+  int64_t* keys = scratch.take<int64_t>(count);
+  Scratch borrowed = scratch;
+  const bool has_wide_ranks = ranks.all && scores.dtype == DType::kFloat64;
+  const int64_t* sorted_scores =
+      has_wide_ranks ? sort({nullptr, nullptr, scores.as<double>()}, count, borrowed).keys : nullptr;
+  launch_survey(segments, scores, allowed, numbers, sorted_scores, status, keys, demerits, ranks);
+  places = sort({keys}, count, scratch);
+}
+
+const int64_t* Survey::list_kept(const KeepLimits& limits, Scratch scratch, const Tensor& kept) const {
+  if (videos && limits.per_video < count) {
+    Scratch borrowed = scratch;
+    const int64_t* best_first = sort({demerits}, count, borrowed, kept.as<int64_t>()).order;
+    const Sorted by_video = sort({videos, best_first}, count, borrowed);
+    launch(drop_past_limit, ceil_div(count, kThreads), kThreads, by_video.keys, by_video.order, best_first,
+           count, limits.per_video, status, demerits);
+  }
+  return sort({demerits}, count, scratch, kept.as<int64_t>()).keys;
+}
+
+int64_t Survey::outcome(const KeepLimits& limits) const {
+  const Status found = download(status);
+  if (found.refused) return ~(count - int64_t(found.refused));
+  return lesser(int64_t(found.kept - found.dropped), videos ? limits.total : limits.of_a_group());
 }
 
 }  // namespace cbr::cuda

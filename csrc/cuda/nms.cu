@@ -7,7 +7,6 @@ namespace cbr::cuda {
 namespace {
 
 constexpr int kBlock = kWarp * kWarp;
-constexpr int64_t kSettled = INT64_MAX;  // in place of a rank; it sorts last
 
 template <class Real>
 struct alignas(2 * sizeof(Real)) Bounds {
@@ -37,19 +36,21 @@ struct Timeline {
   Suppression<Real> rule;
   Real least;  // no conflict has a lower tIoU, however it was rounded
   Ranks ranks;
+  int64_t* demerits;
   Status* status;
 
-  Timeline(const Tensor& segments, const Tensor& places, const Suppression<double>& rule,
-           const Tensor& status, const Tensor& ranks, const Tensor& bounds, const Tensor& marks)
+  Timeline(const Tensor& segments, const Survey& survey, const Suppression<double>& rule, Ranks ranks,
+           Scratch& scratch)
       : segments(segments.as<Real>()),
-        places(places.as<int64_t>()),
-        bounds(reinterpret_cast<Bounds<Real>*>(bounds.as<Real>())),
-        marks(reinterpret_cast<Mark*>(marks.as<int64_t>())),
+        places(survey.places.keys),
+        bounds(scratch.take<Bounds<Real>>(segments.rows)),
+        marks(scratch.take<Mark>(segments.rows)),
         count(int(segments.rows)),
         rule(rule.cast<Real>()),
         least(rule.threshold > 1e-6 && rule.padding >= 0 ? Real(lesser(rule.threshold, 1.0)) / kSlack : 0),
         ranks(ranks),
-        status(status_in(status)) {}
+        demerits(survey.demerits),
+        status(survey.status) {}
 
   // For a tIoU of t, the other start is at most (1 - t) / t lengths before this one, or 1 - t after it.
   __device__ __forceinline__ Band band_of(int group, Bounds<Real> own) const {
@@ -71,9 +72,7 @@ struct Timeline {
     return rule.suppresses(a.start, a.end, b.start, b.end);
   }
 
-  __device__ __forceinline__ void keep(int64_t index) const {
-    ranks.merits[index] = ~uint32_t(ranks.all[index]);
-  }
+  __device__ __forceinline__ void keep(int64_t index) const { demerits[index] = uint32_t(ranks.all[index]); }
 };
 
 // A block answers for kOwn positions, and also looks at kMargin on either side. A thread takes one position,
@@ -160,7 +159,7 @@ __global__ void __launch_bounds__(kBlock)
       timeline.marks[position].suppressed = false;
     }
     if (keeps) timeline.keep(index);
-    if (keeps || (exists && verdict == kSuppressed)) __stcg(timeline.ranks.open + index, kSettled);
+    if (keeps || (exists && verdict == kSuppressed)) __stcg(timeline.ranks.open + index, kLast);
     const int kept = __popc(__ballot_sync(kAllLanes, keeps));
     if (t % kWarp == 0 && kept > 0) atomicAdd(&timeline.status->kept, Counter(kept));
   }
@@ -257,9 +256,9 @@ __global__ void __launch_bounds__(kBlock)
   const auto next_group_from = [&](int slot) {
     if (slot == 0) return 0;
     const int64_t end_of_group = ranks[lesser(slot, timeline.count) - 1] | 0xffffffff;
-    return count_at_most(ranks, timeline.count, lesser<int64_t>(end_of_group, kSettled - 1));
+    return count_at_most(ranks, timeline.count, lesser<int64_t>(end_of_group, kLast - 1));
   };
-  for (int slice = blockIdx.x * kBlock; slice < timeline.count && ranks[slice] != kSettled;
+  for (int slice = blockIdx.x * kBlock; slice < timeline.count && ranks[slice] != kLast;
        slice += gridDim.x * kBlock) {
     const int end = next_group_from(slice + kBlock);
     for (int first = next_group_from(slice); first < end; first += kBlock) {
@@ -273,25 +272,23 @@ __global__ void __launch_bounds__(kBlock)
 
 }  // namespace
 
-void nms_locally(const Tensor& segments, const Tensor& places, const Tensor& order,
-                 const Suppression<double>& rule, const Tensor& status, const Tensor& ranks,
-                 const Tensor& bounds, const Tensor& marks) {
+int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+            const Tensor& kept, const Tensor& scratch_bytes) {
+  const int64_t count = segments.rows;
+  Scratch scratch(scratch_bytes);
+  const Ranks ranks{scratch.take<int64_t>(count), scratch.take<int64_t>(count)};
+  const Survey survey(segments, scores, groups, videos, allowed, scratch, ranks);
   with_real_type(segments, [&](auto type) {
     using Real = decltype(type);
-    const Timeline<Real> timeline(segments, places, rule, status, ranks, bounds, marks);
-    launch(settle_locally<Real>, ceil_div(segments.rows, kOwn), kBlock, timeline, order.as<int64_t>());
+    Scratch borrowed = scratch;
+    const Timeline<Real> timeline(segments, survey, rule, ranks, borrowed);
+    launch(settle_locally<Real>, ceil_div(count, kOwn), kBlock, timeline, survey.places.order);
+    const Sorted open = sort({ranks.open}, count, borrowed);
+    launch(settle_in_order<Real>, ceil_div(count, kBlock), kBlock, timeline, open.keys, open.order);
   });
-}
-
-void nms_in_order(const Tensor& segments, const Tensor& places, const Tensor& open_ranks,
-                  const Tensor& by_rank, const Suppression<double>& rule, const Tensor& status,
-                  const Tensor& ranks, const Tensor& bounds, const Tensor& marks) {
-  with_real_type(segments, [&](auto type) {
-    using Real = decltype(type);
-    const Timeline<Real> timeline(segments, places, rule, status, ranks, bounds, marks);
-    launch(settle_in_order<Real>, ceil_div(segments.rows, kBlock), kBlock, timeline, open_ranks.as<int64_t>(),
-           by_rank.as<int64_t>());
-  });
+  survey.list_kept(limits, scratch, kept);
+  return survey.outcome(limits);
 }
 
 }  // namespace cbr::cuda

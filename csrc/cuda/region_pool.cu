@@ -1,5 +1,5 @@
 // An item is one region of one window.
-#include "cuda/runtime.cuh"
+#include "cuda/sort.cuh"
 
 namespace cbr::cuda {
 namespace {
@@ -77,6 +77,7 @@ __global__ void __launch_bounds__(kThreads, 3)  // a fourth block would spill re
   }
 }
 
+// Changes that are not used get the row `rows`.
 template <class Real>
 __global__ void write_changes(PackedSegments windows, Regions regions, int64_t rows, int64_t* changed_rows,
                               Real* weights) {
@@ -220,27 +221,28 @@ void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const
   });
 }
 
-void list_changes(const Tensor& windows, const Regions& regions, const Tensor& videos, const Tensor& offsets,
-                  int64_t rows, const Tensor& changed_rows, const Tensor& weights) {
-  with_real_type(weights, [&](auto type) {
-    using Real = decltype(type);
-    launch(write_changes<Real>, ceil_div(windows.rows * regions.count, kThreads), kThreads,
-           PackedSegments(windows, videos, offsets, rows), regions, rows, changed_rows.as<int64_t>(),
-           weights.as<Real>());
-  });
-}
-
-void spread_changes(const Tensor& gradient, const Tensor& changed_rows, const Tensor& order,
-                    const Tensor& weights, const Tensor& offsets, const Tensor& row_starts,
-                    const Tensor& table, const Tensor& feature_gradient) {
+// Sorted by row, the gradient's changes are gathered in a fixed order, with no atomics.
+void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
+                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient,
+                          const Tensor& scratch_bytes) {
   const TableLayout layout{feature_gradient.rows};
-  const int64_t width = feature_gradient.columns;
-  launch(find_row_starts, ceil_div(row_starts.rows, kThreads), kThreads, changed_rows.as<int64_t>(),
-         changed_rows.rows, layout.rows, row_starts.as<int64_t>());
+  const int64_t width = feature_gradient.columns, items = windows.rows * regions.count;
+  const int64_t count = items * kChangesPerRegion, table_rows = layout.zero_row() + 1;
   with_feature_type(gradient, [&](auto type) {
     using T = decltype(type);
-    const SortedChanges<T> changes{gradient.as<T>(), order.as<int64_t>(), row_starts.as<int64_t>(),
-                                   weights.as<Sum<T>>(), width};
+    Scratch scratch(scratch_bytes);
+    const Tensor table{scratch.take<Sum<T>>(table_rows * 2 * width), dtype_of<Sum<T>>(), table_rows,
+                       2 * width};
+    int64_t *changed_rows = scratch.take<int64_t>(count),
+            *row_starts = scratch.take<int64_t>(layout.rows + 1);
+    Sum<T>* weights = scratch.take<Sum<T>>(count);
+    launch(write_changes<Sum<T>>, ceil_div(items, kThreads), kThreads,
+           PackedSegments(windows, videos, offsets, layout.rows), regions, layout.rows, changed_rows,
+           weights);
+    const Sorted by_row = sort({changed_rows}, count, scratch);
+    launch(find_row_starts, ceil_div(layout.rows + 1, kThreads), kThreads, by_row.keys, count, layout.rows,
+           row_starts);
+    const SortedChanges<T> changes{gradient.as<T>(), by_row.order, row_starts, weights, width};
     with_pack_size<Sum<T>>(width, {gradient.data}, [&](auto size) {
       constexpr int kSize = decltype(size)::value;
       launch(sum_changes<T, kSize>, layout.blocks() * ceil_div(width, kStripPacks * kSize),

@@ -6,7 +6,7 @@ namespace cbr::cuda {
 namespace {
 
 thread_local cudaStream_t active_stream = nullptr;
-thread_local int multiprocessors = 1;
+thread_local int multiprocessor_count = 1;
 
 }  // namespace
 
@@ -18,12 +18,12 @@ void check(cudaError_t status) {
 // Python holds torch's device guard meanwhile, which puts the caller's device back.
 void use_stream(int device, uintptr_t stream) {
   check(cudaSetDevice(device));
-  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device));
+  check(cudaDeviceGetAttribute(&multiprocessor_count, cudaDevAttrMultiProcessorCount, device));
   active_stream = reinterpret_cast<cudaStream_t>(stream);
 }
 
 cudaStream_t current_stream() { return active_stream; }
 
-unsigned grid_size(int64_t wanted) { return unsigned(lesser<int64_t>(wanted, 64 * multiprocessors)); }
+int multiprocessors() { return multiprocessor_count; }
 
 }  // namespace cbr::cuda

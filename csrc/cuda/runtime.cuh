@@ -1,5 +1,5 @@
 // Launching, and the small pieces that the CUDA kernels share. Every kernel loops over its work in strides
-// of the grid, so no size meets a grid limit, and no block depends on another within a launch.
+// of the grid, so no size meets a grid limit. Only in together.cuh's launches may a block depend on another.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -16,18 +16,56 @@ constexpr unsigned kAllLanes = 0xffffffff;
 
 void check(cudaError_t status);
 cudaStream_t current_stream();
+int multiprocessors();
 
-// `wanted`, or as many blocks as fill the device several times over if that is fewer.
-unsigned grid_size(int64_t wanted);
+inline cudaLaunchConfig_t configuration(int64_t blocks, dim3 threads) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = unsigned(blocks);
+  config.blockDim = threads;
+  config.stream = current_stream();
+  return config;
+}
 
+// Starts `blocks`, or as many as fill the device several times over if that is fewer.
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), int64_t blocks, dim3 threads, Arguments... arguments) {
   if (blocks == 0) return;
-  cudaLaunchConfig_t config{};
-  config.gridDim = grid_size(blocks);
-  config.blockDim = threads;
-  config.stream = current_stream();
+  const auto config = configuration(lesser<int64_t>(blocks, 64 * multiprocessors()), threads);
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+// Hands out the parts of a tensor of bytes. What is taken from a copy is free again once that copy is gone.
+class Scratch {
+ public:
+  explicit Scratch(const Tensor& bytes) : next_(bytes.as<uint8_t>()), left_(bytes.rows) {}
+
+  template <class T>
+  T* take(int64_t count) {
+    const int64_t bytes = ceil_div(count * sizeof(T), 16) * 16;
+    if (bytes > left_) throw std::logic_error("a kernel was given too little scratch");
+    left_ -= bytes, next_ += bytes;
+    return reinterpret_cast<T*>(next_ - bytes);
+  }
+
+  template <class T>
+  T* take_zeros(int64_t count) {
+    T* values = take<T>(count);
+    check(cudaMemsetAsync(values, 0, count * sizeof(T), current_stream()));
+    return values;
+  }
+
+ private:
+  uint8_t* next_;
+  int64_t left_;
+};
+
+// Waits for the stream.
+template <class T>
+T download(const T* address) {
+  T value;
+  check(cudaMemcpyAsync(&value, address, sizeof value, cudaMemcpyDeviceToHost, current_stream()));
+  check(cudaStreamSynchronize(current_stream()));
+  return value;
 }
 
 // A block in which threadIdx.y picks an item and threadIdx.x strides over its `width` elements.
@@ -51,7 +89,7 @@ __device__ __forceinline__ int64_t element_stride() { return int64_t{gridDim.x} 
 
 // Neighbouring columns, moved by one instruction.
 template <class T, int kSize>
-struct alignas(sizeof(T) * kSize) Pack {
+struct alignas(sizeof(T) * kSize < 16 ? sizeof(T) * kSize : 16) Pack {
   T at[kSize];
 };
 

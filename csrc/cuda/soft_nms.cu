@@ -1,327 +1,307 @@
-// Soft-NMS with a block for each group. Each warp owns a share of the group's timeline, and keeps a
-// tournament over it. In a round every warp offers its best segment, and all the offers that no better one
-// can affect are picked together. Each score still meets its decays in the order of the serial algorithm, so
-// it rounds alike.
-#include "cuda/grouping.cuh"
+// Soft-NMS. A small group is one warp's. A large one is cut into shares for warps all over the device, which
+// work in rounds: each offers its best segment, and all the offers that no better one can affect are picked
+// together. Each score still meets its decays in the order of the serial algorithm, so it rounds alike.
+#include "cuda/together.cuh"
+#include "cuda/tournament.cuh"
 
 namespace cbr::cuda {
 namespace {
 
 constexpr int kMostForOneWarp = 512;  // segments in a group
 
+// In a block that works in rounds. More would spill registers.
+constexpr int kFewestWarps = 4;
 template <class Real>
-struct alignas(16) Entry {
-  Real start, end, score;
-  int index;
-};
+constexpr int kMostWarps = sizeof(Real) == 8 ? 12 : 16;
 
-// A lane holds kDepth entries of a tile, and has all their loads in flight together.
+// A warp sees this many shares around its own. It must see the offers that can touch its share, and the
+// shares that can affect those, so no share may affect one that is more than kReach away.
 template <class Real>
-constexpr int kDepth = 16 / sizeof(Real);
+constexpr int kSeen = 16 / sizeof(Real);  // by each lane
 template <class Real>
-constexpr int kTile = kWarp * kDepth<Real>;
-
-// More would spill registers.
+constexpr int kWindow = kWarp * kSeen<Real>;
 template <class Real>
-constexpr int kMostWarps = sizeof(Real) == 8 ? 16 : 24;
+constexpr int kReach = kWindow<Real> / 4 - 1;
 
-// The best open segment of some set.
+// A share of a large group.
 template <class Real>
-struct Best {
-  Leader<KeyOf<Real>, int> leader{
-      0, INT32_MAX};  // of the scores' keys, which a warp compares in one instruction
-  int position = 0;
-
-  __device__ __forceinline__ bool exists() const {
-    return leader.score > ascending_key(Suppression<Real>::gone());
-  }
-
-  __device__ __forceinline__ void meet(const Best& other) {
-    if (other.leader.beats(leader)) *this = other;
-  }
-
-  __device__ __forceinline__ Best of_warp() const {
-    const KeyOf<Real> top = warp_max(leader.score);
-    const int index = int(~warp_max(~unsigned(leader.index) * (leader.score == top)));
-    return {{top, index}, int(warp_max(unsigned(position) * (leader.index == index)))};
-  }
-};
-
-// A stretch of time that holds some segments.
-template <class Real>
-struct Extent {
-  Real start = INFINITY, end = -INFINITY;
-
-  __device__ __forceinline__ void include(const Extent& other) {
-    start = lesser(start, other.start), end = greater(end, other.end);
-  }
-
-  __device__ __forceinline__ Extent of_warp() const { return {-warp_max(-start), warp_max(end)}; }
-
-  __device__ __forceinline__ bool touches(const Extent& other, Real margin) const {
-    return (start - other.end <= margin) & (other.start - end <= margin);
-  }
-};
-
-// A node of a tournament, which stands for a tile or a rack.
-template <class Real>
-struct Node {
-  Best<Real> best;
+struct Seat {
+  Division group;
+  int first;  // the seat of the group's first share
   Extent<Real> extent;
+  Counter picks, worst_pick;  // of the whole group, in its first seat; the second is the complement of a key
 };
 
-// The parts of `scratch`.
 template <class Real>
 struct Layout {
-  Entry<Real>* entries;        // by group, then start
-  Node<Real>* nodes;           // one for each tile of the largest groups
-  int *firsts, *large_firsts;  // the positions at which groups begin
-  int* ends;                   // by group number
+  Tiles<Real> tiles;
+  int *firsts, *ends;  // the positions at which groups begin; and by group number, where they end
+  int least_tiles;     // in a share, so that all groups' shares find a warp
+  int seat_count;
+  Seat<Real>* seats;
+  Offer<Real>* offers;  // one for each seat, twice: rounds alternate, which spares each a second barrier
 
-  Layout(const Tensor& scratch, int64_t count)
-      : entries(reinterpret_cast<Entry<Real>*>(scratch.as<Real>())),
-        nodes(reinterpret_cast<Node<Real>*>(entries + count)),
-        firsts(reinterpret_cast<int*>(nodes + 2 * (count / kTile<Real>))),
-        large_firsts(firsts + count),
-        ends(large_firsts + count) {}
-};
-
-// A warp's tiles. They form up to 32 racks, and lane r holds the node of rack r. Racks of several tiles keep
-// their tiles' nodes in memory. Every entry and node belongs to one lane, so no barrier guards them.
-template <class Real, Decay kDecay>
-struct Share {
-  const Layout<Real>& layout;
-  int begin, size, first_tile, end_tile, rack_tiles;
-  Node<Real> rack;
-
-  __device__ __forceinline__ Share(const Layout<Real>& layout, int begin, int end)
-      : layout(layout), begin(begin), size(end - begin) {
-    const int tiles = (size + kTile<Real> - 1) / kTile<Real>, each = (tiles + blockDim.y - 1) / blockDim.y;
-    first_tile = threadIdx.y * each;
-    end_tile = lesser(first_tile + each, tiles);
-    rack_tiles = (each + kWarp - 1) / kWarp;
-  }
-
-  __device__ __forceinline__ Entry<Real>& entry_at(int position) const {
-    return layout.entries[begin + position];
-  }
-  __device__ __forceinline__ Node<Real>& node_of(int tile) const {
-    return layout.nodes[2 * (begin / kTile<Real>)+tile];
-  }
-
-  // Calls visit(entry, position) for this lane's entries of a tile, and returns the tile's best after that.
-  template <class Visit>
-  __device__ __forceinline__ Best<Real> go_over(int tile, Visit visit) const {
-    const int first = tile * kTile<Real> + threadIdx.x;
-    Entry<Real> own[kDepth<Real>] = {};
-    CBR_UNROLL
-    for (int k = 0; k < kDepth<Real>; ++k) {
-      if (first + k * kWarp < size) own[k] = entry_at(first + k * kWarp);
-    }
-    Best<Real> best;
-    CBR_UNROLL
-    for (int k = 0; k < kDepth<Real>; ++k) {
-      const int position = first + k * kWarp;
-      if (position >= size) break;
-      visit(own[k], position);
-      best.meet({{ascending_key(own[k].score), own[k].index}, position});
-    }
-    return best.of_warp();
-  }
-
-  // Returns the greatest length.
-  __device__ __forceinline__ Real build() {
-    Real longest = 0;
-    for (int tile = first_tile; tile < end_tile; ++tile) {
-      Node<Real> node;
-      node.best = go_over(tile, [&](const Entry<Real>& entry, int) {
-        node.extent.include({entry.start, entry.end});
-        longest = greater(longest, entry.end - entry.start);
-      });
-      node.extent = node.extent.of_warp();
-      const unsigned place = tile - first_tile;
-      if (rack_tiles > 1 && place % rack_tiles % kWarp == threadIdx.x) node_of(tile) = node;
-      if (place / rack_tiles == threadIdx.x) rack.best.meet(node.best), rack.extent.include(node.extent);
-    }
-    return warp_max(longest);
-  }
-
-  __device__ __forceinline__ void decay_around(Extent<Real> pick, int pick_position,
-                                               const Suppression<Real>& rule) {
-    const Real start = pick.start, end = pick.end;
-    const bool everywhere = kDecay == Decay::kHard && rule.reaches_disjoint();
-    const auto lanes_near = [&](const Node<Real>& node) {
-      const bool near = everywhere | node.extent.touches(pick, 0) | (node.best.position == pick_position);
-      return __ballot_sync(kAllLanes, near & node.best.exists());
-    };
-    const auto decay = [&](Entry<Real>& entry, int position) {
-      const Real overlap = tiou(start, end, entry.start, entry.end, rule.padding);
-      const Real score =
-          rule.decayed(entry.score, rule.template weight<kDecay>(overlap), overlap, end - start);
-      entry_at(position).score = entry.score = position == pick_position ? rule.gone() : score;
-    };
-    for (unsigned racks = lanes_near(rack); racks != 0; racks &= racks - 1) {
-      const int first = first_tile + lowest_bit(racks) * rack_tiles,
-                last = lesser(first + rack_tiles, end_tile);
-      Best<Real> best;
-      if (rack_tiles == 1) {
-        best = go_over(first, decay);
-      } else {
-        for (int base = first; base < last; base += kWarp) {
-          const int own = base + threadIdx.x;
-          Node<Real> node = own < last ? node_of(own) : Node<Real>{};
-          for (unsigned tiles = lanes_near(node); tiles != 0; tiles &= tiles - 1) {
-            const Best<Real> found = go_over(base + lowest_bit(tiles), decay);
-            if (base + lowest_bit(tiles) == own) node_of(own).best = node.best = found;
-          }
-          best.meet(node.best);
-        }
-        best = best.of_warp();
-      }
-      if (lowest_bit(racks) == int(threadIdx.x)) rack.best = best;
-    }
+  Layout(int64_t count, Scratch& scratch)
+      : tiles(count, scratch), firsts(scratch.take<int>(count)), ends(scratch.take<int>(count)) {
+    const int64_t large_groups = count / (kMostForOneWarp + 1);
+    const int64_t most_tiles = large_groups > 0 ? count / kTile + large_groups : 0;
+    least_tiles = int(greater<int64_t>(ceil_div(most_tiles, kMostWarps<Real> * multiprocessors()), 1));
+    seat_count = int(most_tiles / least_tiles);
+    seats = scratch.take<Seat<Real>>(seat_count);
+    offers = scratch.take<Offer<Real>>(2 * seat_count);
   }
 };
 
 template <class Real>
 struct Goal {
   Suppression<Real> rule;
-  int limit;
+  int limit;  // a large group may keep more
   bool keep_first;
-  Real* merits;
-};
+  int64_t* demerits;
+  Status* status;
 
-// What a warp tells the others about its share.
-template <class Real>
-struct Post {
-  Entry<Real> offer;  // its best open segment
-  int position;
-  Real start, end, longest;
-  bool picks;
-};
-
-// Returns how many were picked. threadIdx.y is the warp, and lane w reads the post of warp w.
-template <class Real, Decay kDecay>
-__device__ __forceinline__ int pick_all(Share<Real, kDecay> share, const Goal<Real>& goal) {
-  __shared__ Post<Real> posts[kMostWarps<Real>];
-  const int lane = threadIdx.x, warp = threadIdx.y;
-  const bool has_warp = lane < int(blockDim.y), may_stop_early = goal.limit < share.size;
-  Post<Real>& own = posts[warp];
-  const Post<Real>& other = posts[has_warp ? lane : warp];
-  const Suppression<Real>& rule = goal.rule;
-
-  const Real longest = share.build();
-  const Extent<Real> extent = share.rack.extent.of_warp();
-  if (lane == 0) own.start = extent.start, own.end = extent.end, own.longest = longest;
-  __syncthreads();
-  // Two picks must keep their order if one segment can overlap both. Hard decay does not round.
-  const Real reach = kDecay == Decay::kHard && rule.reaches_disjoint() ? INFINITY : 0;
-  const Real margin = kDecay == Decay::kHard ? reach : warp_max(other.longest) * kSlack;
-
-  Real worst_pick = INFINITY, least = goal.limit > 0 ? rule.min_score : INFINITY;
-  bool changed = true;
-  for (int count = 0;;) {
-    if (changed) {
-      const Best<Real> best = share.rack.best.of_warp();
-      if (lane == best.position % kWarp) {
-        own.offer = best.exists() ? share.entry_at(best.position) : Entry<Real>{0, 0, rule.gone(), INT32_MAX};
-        own.position = best.position;
-      }
-    }
-    __syncthreads();
-    const Entry<Real> ours = own.offer, theirs = other.offer;
-    const Extent<Real> their_bounds{theirs.start, theirs.end};
-    const int their_position = other.position;
-    const bool is_beaten = Leader<Real, int>{theirs.score, theirs.index}.beats({ours.score, ours.index});
-    const bool is_near = Extent<Real>{other.start, other.end}.touches({ours.start, ours.end}, margin);
-    const bool concerns_us = (lane == warp) | their_bounds.touches({own.start, own.end}, reach);
-    const bool picks = !__any_sync(kAllLanes, is_beaten & is_near) & (ours.score >= least);
-    if (lane == 0) {
-      own.picks = picks;
-      if (picks) goal.merits[ours.index] = ours.score;
-    }
-    __syncthreads();
-
-    const bool they_pick = has_warp & other.picks;
-    const int picked = __popc(__ballot_sync(kAllLanes, they_pick));
-    if (picked == 0) {
-      if (count > 0 || !goal.keep_first) return count;
-      const int first = Best<Real>{{ascending_key(theirs.score), theirs.index}}.of_warp().leader.index;
-      if (warp == 0 && has_warp && theirs.index == first) goal.merits[first] = theirs.score;
-      return 1;
-    }
-    // Once `limit` are picked, nothing under the worst of those can be among the best `limit`.
-    if (may_stop_early & (count < goal.limit)) {
-      worst_pick = lesser(worst_pick, -warp_max(they_pick ? -theirs.score : -Real(INFINITY)));
-      if (count + picked >= goal.limit) least = worst_pick;
-    }
-    count += picked;
-    unsigned near = __ballot_sync(kAllLanes, they_pick & concerns_us);
-    for (changed = near != 0; near != 0; near &= near - 1) {
-      const auto from_picker = [&](auto value) { return __shfl_sync(kAllLanes, value, lowest_bit(near)); };
-      const Extent<Real> bounds{from_picker(their_bounds.start), from_picker(their_bounds.end)};
-      share.decay_around(bounds, from_picker(their_position), rule);
-    }
+  __device__ __forceinline__ KeyOf<Real> least() const { return ascending_key(rule.min_score); }
+  __device__ __forceinline__ Real longest() const { return bit_cast<Real>(KeyOf<Real>(status->longest)); }
+  __device__ __forceinline__ void keep(const Rank<Real>& rank) const {
+    demerits[rank.index] = ~signed_key(rank.score);
   }
-}
+};
 
 template <class Real>
-__global__ void lay_out(const Real* __restrict__ segments, const Real* __restrict__ scores,
-                        const int64_t* __restrict__ places, const int64_t* __restrict__ order, int64_t count,
-                        Layout<Real> layout, Status* status, Real* merits) {
+__global__ void lay_out(const Real* __restrict__ segments, const Real* __restrict__ scores, Sorted places,
+                        int64_t count, Layout<Real> layout, Status* status) {
   for (int64_t p = first_element(); p < count; p += element_stride()) {
-    const int64_t i = order[p];
-    const int group = group_of(places[p]);
-    // The addition turns -0 into 0, so that no sort tells them apart.
-    layout.entries[p] = {segments[2 * i], segments[2 * i + 1], scores[i] + Real(0), int(i)};
-    merits[p] = no_merit<Real>();
-    if (p == 0 || group_of(places[p - 1]) != group)
+    const int64_t i = places.order[p];
+    const int group = group_of(places.keys[p]);
+    layout.tiles.entries[p] = {segments[2 * i], segments[2 * i + 1], scores[i], int(i)};
+    if (p == 0 || group_of(places.keys[p - 1]) != group)
       layout.firsts[atomicAdd(&status->groups, Counter{1})] = int(p);
-    if (p + 1 == count || group_of(places[p + 1]) != group) layout.ends[group] = int(p + 1);
+    if (p + 1 == count || group_of(places.keys[p + 1]) != group) layout.ends[group] = int(p + 1);
   }
 }
 
-// The host does not know the groups' sizes. So a launch with a warp for each group lists those that are too
-// large for it, and a second launch gives each of them a whole block.
+// Whether shares that are more than kReach apart are also more than two of the longest segments apart.
+template <class Real>
+__device__ __forceinline__ bool reach_suffices(const Division& group, const Entry<Real>* entries,
+                                               const Real* segments, Real longest) {
+  const auto start_of = [&](int share) {
+    return narrow_start(entries[group.begin + group.first_tile(share) * kTile].start, segments);
+  };
+  bool is_close = false;
+  for (int share = 1 + threadIdx.x; share + kReach<Real> < group.shares; share += kWarp) {
+    const float from = start_of(share), to = start_of(share + kReach<Real>);
+    const float rounding = (fabs(from) + fabs(to)) * (4 * FLT_EPSILON) + FLT_MIN;  // of the order by start
+    is_close |= !(to - from > 2 * longest * (kSlack * kSlack) + rounding);
+  }
+  return !__any_sync(kAllLanes, is_close);
+}
+
+template <class Real>
+__device__ __forceinline__ bool any_passes(const Entry<Real>* entries, int size, Real min_score) {
+  for (int first = 0; first < size; first += kWarp) {
+    if (__any_sync(kAllLanes, entries[lesser<int>(first + threadIdx.x, size - 1)].score >= min_score))
+      return true;
+  }
+  return false;
+}
+
+// Gives a group seats for the rounds, unless one warp should take all of it.
+template <class Real>
+__device__ __forceinline__ bool seat(Division group, const Layout<Real>& layout, const Goal<Real>& goal,
+                                     const Real* segments) {
+  const Entry<Real>* entries = layout.tiles.entries;
+  group.shares = group.tiles() / layout.least_tiles;
+  if (group.size <= kMostForOneWarp || group.shares < 2 || goal.limit == 0) return false;
+  if (goal.keep_first && !any_passes(entries + group.begin, group.size, goal.rule.min_score)) return false;
+  const Real longest = goal.rule.reaches_disjoint() ? Real(INFINITY) : goal.longest();
+  while (group.shares > kWindow<Real> && !reach_suffices(group, entries, segments, longest))
+    group.shares = greater(group.shares / 2, int{kWindow<Real>});
+  int first = threadIdx.x == 0 ? int(atomicAdd(&goal.status->shares, Counter(group.shares))) : 0;
+  first = __shfl_sync(kAllLanes, first, 0);
+  for (int share = threadIdx.x; share < group.shares; share += kWarp)
+    layout.seats[first + share] = {group, first, {}, 0, 0};
+  return true;
+}
+
+// The host does not know the groups' sizes, so a warp looks at each.
+template <class Real, Decay kDecay>
+__global__ void __launch_bounds__(kWarp) pick_alone(Layout<Real> layout, const int64_t* __restrict__ places,
+                                                    const Real* segments, Goal<Real> goal) {
+  if (goal.status->refused) return;
+  for (int g = blockIdx.x; g < int(goal.status->groups); g += gridDim.x) {
+    const int begin = layout.firsts[g];
+    const Division group{begin, layout.ends[group_of(places[begin])] - begin, 1};
+    if (seat(group, layout, goal, segments)) continue;
+    Share<Real, kDecay> share(layout.tiles, group, 0);
+    int count = 0;
+    for (; count < goal.limit; ++count) {
+      const Offer<Real> pick = share.offer(goal.keep_first && count == 0 ? 0 : goal.least());
+      if (!pick.rank.exists()) break;
+      if (threadIdx.x == 0) goal.keep(pick.rank);
+      share.decay_around(pick, goal.rule);
+    }
+    if (threadIdx.x == 0) atomicAdd(&goal.status->kept, Counter(count));
+  }
+}
+
+// The shares that a warp sees, kSeen in each lane. Past the group's end, its last share is repeated.
+template <class Real>
+struct Window {
+  int seats[kSeen<Real>];
+  Extent<Real> extents[kSeen<Real>];
+  Offer<Real> offers[kSeen<Real>];
+
+  __device__ __forceinline__ Window(const Seat<Real>* all, int own_seat, int first_seat, int shares) {
+    const int end = first_seat + shares;
+    const int first = greater(lesser(own_seat - kWindow<Real> / 2, end - kWindow<Real>), first_seat);
+    CBR_UNROLL
+    for (int k = 0; k < kSeen<Real>; ++k) {
+      seats[k] = lesser<int>(first + k * kWarp + threadIdx.x, end - 1);
+      extents[k] = all[seats[k]].extent;
+    }
+  }
+
+  // Calls visit(offer) for the offers that are picked in this round and that concern the share in `own_seat`.
+  // An offer is picked unless a share within `margin` of it has a better one.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_pick(int own_seat, Extent<Real> own, Real reach, Real margin,
+                                                Visit visit) const {
+    unsigned undecided = 0;
+    CBR_UNROLL
+    for (int k = 0; k < kSeen<Real>; ++k) {
+      const bool concerns_us = (seats[k] == own_seat) | offers[k].bounds.touches(own, reach);
+      undecided |= unsigned(concerns_us & offers[k].rank.exists()) << k;
+    }
+    while (__any_sync(kAllLanes, undecided)) {
+      Offer<Real> offer;
+      Extent<Real> its_share;
+      CBR_UNROLL
+      for (int k = 0; k < kSeen<Real>; ++k) {
+        if ((undecided >> k & 1) & offers[k].rank.beats(offer.rank))
+          offer = offers[k], its_share = extents[k];
+      }
+      const Rank<Real> best = offer.rank.of_warp();
+      const int lane = lowest_bit(__ballot_sync(kAllLanes, offer.rank.index == best.index));
+      offer = {offer.bounds.of_lane(lane), best}, its_share = its_share.of_lane(lane);
+
+      bool is_beaten = false;
+      CBR_UNROLL
+      for (int k = 0; k < kSeen<Real>; ++k) {
+        is_beaten |= offers[k].rank.beats(best) & extents[k].touches(offer.bounds, margin);
+        const bool is_decided =
+            (offers[k].rank.index == best.index) | its_share.touches(offers[k].bounds, margin);
+        undecided &= ~(unsigned(is_decided) << k);
+      }
+      if (!__any_sync(kAllLanes, is_beaten)) visit(offer);
+    }
+  }
+};
+
+// Starts a round, after which `open_until` tells whether any warp has an offer.
+__device__ __forceinline__ void announce(bool has_offer, Counter round, Status* status) {
+  if (__syncthreads_or(has_offer) && threadIdx.x == 0 && threadIdx.y == 0) __stcg(&status->open_until, round);
+  sync_grid();
+}
+
+// threadIdx.y is the warp.
 template <class Real, Decay kDecay>
 __global__ void __launch_bounds__(kWarp* kMostWarps<Real>)
-    pick_in_groups(Layout<Real> layout, const int64_t* __restrict__ places, Goal<Real> goal, Status* status) {
-  if (status->refused) return;
-  const bool large = blockDim.y > 1, leads = threadIdx.x == 0 && threadIdx.y == 0;
-  const int groups = int(large ? status->large_groups : status->groups);
-  for (int g = blockIdx.x; g < groups; g += gridDim.x) {
-    const int begin = (large ? layout.large_firsts : layout.firsts)[g],
-              end = layout.ends[group_of(places[begin])];
-    if (!large && end - begin > kMostForOneWarp) {
-      if (leads) layout.large_firsts[atomicAdd(&status->large_groups, Counter{1})] = begin;
+    pick_in_rounds(Layout<Real> layout, Goal<Real> goal) {
+  Status* status = goal.status;
+  if (status->shares == 0) return;
+  const int own_seat = threadIdx.y * gridDim.x + blockIdx.x;
+  const bool is_seated = own_seat < int(status->shares), leads = is_seated && threadIdx.x == 0;
+  const Division group = is_seated ? layout.seats[own_seat].group : Division{0, 0, 1};
+  const int first_seat = is_seated ? layout.seats[own_seat].first : 0;
+  Share<Real, kDecay> share(layout.tiles, group, own_seat - first_seat);
+  const Extent<Real> own = share.rack.extent.of_warp();
+  if (leads) layout.seats[own_seat].extent = own;
+  sync_grid();
+
+  Window<Real> window(layout.seats, own_seat, first_seat, group.shares);
+  // Two picks must keep their order if one segment can overlap both. Hard decay does not round.
+  const Real reach = kDecay == Decay::kHard && goal.rule.reaches_disjoint() ? INFINITY : 0;
+  const Real margin = kDecay == Decay::kHard ? reach : goal.longest() * kSlack;
+
+  Seat<Real>* tally = layout.seats + first_seat;
+  const bool may_stop_early = goal.limit < group.size;
+  bool has_enough = false;
+  int count = 0;
+  KeyOf<Real> least = goal.least();
+  Offer<Real> offer = share.offer(least);
+  for (Counter round = 1;; ++round) {
+    Offer<Real>* offers = layout.offers + round % 2 * layout.seat_count;
+    if (leads) offers[own_seat] = offer;
+    announce(offer.rank.exists(), round, status);
+    const bool is_over = __ldcg(&status->open_until) < round;
+    if (!offer.rank.exists()) {
+      if (is_over) break;
       continue;
     }
-    const int count = pick_all(Share<Real, kDecay>(layout, begin, end), goal);
-    if (leads) atomicAdd(&status->kept, Counter(count));
+    CBR_UNROLL
+    for (int k = 0; k < kSeen<Real>; ++k) window.offers[k] = offers[window.seats[k]];
+
+    // Once `limit` are picked, nothing under the worst of those can be among the best `limit`. That worst is
+    // known a round after their number is.
+    if (may_stop_early) {
+      const KeyOf<Real> worst = ~KeyOf<Real>(__ldcg(&tally->worst_pick));
+      if (has_enough) least = greater(least, warp_max(worst));
+      has_enough = __any_sync(kAllLanes, __ldcg(&tally->picks) >= Counter(goal.limit));
+    }
+    bool is_stale = offer.rank.score < least;
+    window.for_each_pick(own_seat, own, reach, margin, [&](const Offer<Real>& pick) {
+      if (leads && pick.rank.index == offer.rank.index) {
+        goal.keep(pick.rank);
+        ++count;
+        if (may_stop_early && !has_enough)
+          atomicMax(&tally->worst_pick, Counter{~pick.rank.score}), atomicAdd(&tally->picks, Counter{1});
+      }
+      share.decay_around(pick, goal.rule);
+      is_stale = true;
+    });
+    if (is_stale) offer = share.offer(least);
+  }
+  if (leads) atomicAdd(&status->kept, Counter(count));
+}
+
+template <class Real>
+__global__ void write_scores(const int64_t* __restrict__ demerits, const Status* status,
+                             Real* __restrict__ scores) {
+  for (int64_t p = first_element(); p < int64_t(status->kept); p += element_stride()) {
+    scores[p] = value_of_signed_key<Real>(~demerits[p]);
   }
 }
 
 }  // namespace
 
-void soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& places, const Tensor& order,
-              const Suppression<double>& rule, int64_t limit, bool keep_first, const Tensor& status,
-              const Tensor& scratch, const Tensor& merits) {
+int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores,
+                 const Tensor& scratch_bytes) {
   const int64_t count = segments.rows;
-  Status* counters = status_in(status);
+  Scratch scratch(scratch_bytes);
+  const Survey survey(segments, scores, groups, videos, allowed, scratch);
   with_real_type(segments, [&](auto type) {
     using Real = decltype(type);
-    const Layout<Real> layout(scratch, count);
-    const Goal<Real> goal{rule.cast<Real>(), int(lesser(limit, count)), keep_first, merits.as<Real>()};
+    Scratch borrowed = scratch;
+    const Layout<Real> layout(count, borrowed);
+    const int limit = int(lesser(limits.of_a_group(), count));
+    const Goal<Real> goal{rule.cast<Real>(), limit, keep_first, survey.demerits, survey.status};
     launch(lay_out<Real>, ceil_div(count, kThreads), kThreads, segments.as<Real>(), scores.as<Real>(),
-           places.as<int64_t>(), order.as<int64_t>(), count, layout, counters, goal.merits);
+           survey.places, count, layout, survey.status);
     with_decay(rule.decay, [&](auto decay) {
-      const auto kernel = pick_in_groups<Real, decltype(decay)::value>;
-      const auto warps = unsigned(lesser<int64_t>(kMostWarps<Real>, ceil_div(count, kTile<Real>)));
-      launch(kernel, count, dim3(kWarp, 1), layout, places.as<int64_t>(), goal, counters);
-      launch(kernel, count / (kMostForOneWarp + 1), dim3(kWarp, warps), layout, places.as<int64_t>(), goal,
-             counters);
+      constexpr Decay kDecay = decltype(decay)::value;
+      launch(pick_alone<Real, kDecay>, groups.data || videos.data ? count : lesser<int64_t>(count, 1), kWarp,
+             layout, survey.places.keys, segments.as<Real>(), goal);
+      const auto warps =
+          unsigned(greater<int64_t>(ceil_div(layout.seat_count, multiprocessors()), kFewestWarps));
+      launch_together(pick_in_rounds<Real, kDecay>, ceil_div(layout.seat_count, warps), dim3(kWarp, warps),
+                      layout, goal);
     });
+    launch(write_scores<Real>, ceil_div(count, kThreads), kThreads, survey.list_kept(limits, scratch, kept),
+           survey.status, kept_scores.as<Real>());
   });
+  return survey.outcome(limits);
 }
 
 }  // namespace cbr::cuda

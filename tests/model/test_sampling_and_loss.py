@@ -47,7 +47,8 @@ def losses_with_outputs(model, outputs, batch, windows, matches, unit_logits=(0,
     sample = describe(
         branch.stage, places, videos, torch.tensor(matches), batch.packing, batch.truths.actions()
     )
-    return {name: loss.item() for name, loss in branch.losses(batch, model.recipe, sample).items()}
+    losses = branch.losses(branch.lesson(batch, model.recipe, sample), model.recipe.training)
+    return {name: loss.item() for name, loss in losses.items()}
 
 
 def test_the_labelling_rules_of_section_3_6():

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <deque>
-#include <numeric>
 #include <vector>
 
 #include "cuda/grouping.cuh"
@@ -36,14 +35,7 @@ Tensor chain(int count = kSegments) {
 
 Tensor integers(int64_t rows, int64_t columns = 1) { return filled<int64_t>(rows, columns); }
 
-// What torch's stable sort gives: the keys in order, and their indices.
-std::pair<Tensor, Tensor> sorted(const int64_t* keys, int64_t count) {
-  std::vector<int64_t> order(count), values(keys, keys + count);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return keys[a] < keys[b]; });
-  std::sort(values.begin(), values.end());
-  return {tensor(values), tensor(order)};
-}
+Tensor bytes(int64_t count) { return filled<uint8_t>(count, 1); }
 
 void run_pooling() {
   const Tensor features = filled(kRows, kWidth, 1.f), segments = chain();
@@ -54,12 +46,8 @@ void run_pooling() {
   cuda::prefix_sums(features, offsets, table);
   cuda::region_pool(table, kRows, segments, regions, videos, offsets, pooled);
 
-  const int64_t changes = 2 * kSegments * kChangesPerRegion;
-  const Tensor changed_rows = integers(changes), weights = filled(changes, 1);
-  cuda::list_changes(segments, regions, videos, offsets, kRows, changed_rows, weights);
-  const auto [rows_in_order, order] = sorted(changed_rows.as<int64_t>(), changes);
-  cuda::spread_changes(pooled, rows_in_order, order, weights, offsets, integers(kRows + 1),
-                       filled(table_rows, 2 * kWidth), filled(kRows, kWidth));
+  cuda::region_pool_backward(pooled, segments, regions, videos, offsets, filled(kRows, kWidth),
+                             bytes(cuda::spreading_scratch_bytes(2 * kSegments, kRows, 4 * kWidth)));
 
   const Tensor bias = filled(kWidth / 2, 1);
   Tensor twice = filled(2 * kSegments, 2, 1.f);  // more windows than warps, so that each reuses its list
@@ -76,7 +64,8 @@ void run_matching() {
   const Tensor segments = chain();
   cuda::pairwise_tiou(segments, segments, filled(kSegments, kSegments));
   cuda::match(segments, segments, {}, {}, filled(kSegments, 1), integers(kSegments));
-  cuda::segment_vote(segments, segments, filled(kSegments, 1, 0.5f), 0.5, true, filled(kSegments, 2));
+  cuda::segment_vote(segments, chain(600), filled(600, 1, 0.5f), {}, 0.5, true, filled(kSegments, 2),
+                     bytes(cuda::suppression_scratch_bytes(0)));
 }
 
 // One group takes several warps and several stretches, and the others are small.
@@ -84,20 +73,13 @@ void run_suppression() {
   constexpr int kCount = 1200, kInSmallGroups = 100;
   const Tensor segments = chain(kCount), scores = filled(kCount, 1, 0.5f), groups = integers(kCount);
   for (int i = 0; i < kInSmallGroups; ++i) groups.as<int64_t>()[i] = 1 + i;
-  const Tensor status = integers(sizeof(cuda::Status) / 8 + 2 * kCount), unsorted = integers(kCount);
-  const Tensor ranks = integers(3, kCount), bounds = filled(kCount, 2), marks = integers(kCount);
-  cuda::survey(segments, scores, groups, {}, {}, status, unsorted, {}, ranks);
-  const auto [places, order] = sorted(unsorted.as<int64_t>(), kCount);
-
+  const Tensor videos = integers(kCount), kept = integers(kCount);
+  const Tensor scratch = bytes(cuda::suppression_scratch_bytes(kCount));
   const Suppression<double> hard{Decay::kHard, 0.05, 0, false, 0, 1, 0};
-  cuda::nms_locally(segments, places, order, hard, status, ranks, bounds, marks);
-  const auto [open_ranks, by_rank] = sorted(cuda::Ranks(ranks).open, kCount);
-  cuda::nms_in_order(segments, places, open_ranks, by_rank, hard, status, ranks, bounds, marks);
-
-  const Tensor merits = filled(kCount, 1);
-  cuda::soft_nms(segments, scores, places, order, {Decay::kGaussian, 0, 0, false, 0, 0.5, 0.001}, 20, false,
-                 status, filled(kCount, 8), merits);
-  cuda::cap_each_video(integers(kCount), order, order, 5, status, merits);
+  const Suppression<double> soft{Decay::kGaussian, 0, 0, false, 0, 0.5, 0.001};
+  cuda::nms(segments, scores, groups, videos, {}, hard, {kCount, 20}, kept, scratch);
+  cuda::soft_nms(segments, scores, groups, videos, {}, soft, {kCount, 20}, false, kept, filled(kCount, 1),
+                 scratch);
 }
 
 void run_detector_steps() {

@@ -37,12 +37,12 @@ def test_no_kernel_spills_or_has_a_stack_frame(name):
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}, report
 
 
-def test_only_nms_and_the_gradient_of_roi_align_have_atomics():
-    """Those of NMS are of integers, whose order does not matter."""
+def test_only_the_gradient_of_roi_align_adds_floats_atomically():
+    """Those of NMS, and of the barrier in the sort, are of integers, whose order does not matter."""
     types = {
         name: set(re.findall(r"\s(?:atom|red)\.\S*([a-z])\d\d\s", compiled(name)[1])) for name in KERNELS
     }
-    assert {name for name in KERNELS if types[name]} == {"grouping", "nms", "soft_nms", "roi_align"}
+    assert {name for name in KERNELS if types[name]} == {"grouping", "nms", "soft_nms", "sort", "roi_align"}
     assert {name for name in KERNELS if "f" in types[name]} == {"roi_align"}
 
 

@@ -1,6 +1,7 @@
 import math
 from functools import partial
 
+import native_build
 import pytest
 import references
 import torch
@@ -108,6 +109,42 @@ def test_large_groups_give_the_bits_of_the_cpu(device, seed):
         assert_close(found, on_the_cpu(call, segments, scores, **options), atol=0, rtol=0, check_device=False)
 
 
+@pytest.fixture
+def whole_device(device, request):
+    """The stand-in has one multiprocessor, unless it is given more."""
+    if "on_host" not in request.node.name:
+        yield device
+        return
+    core = request.getfixturevalue("host_core")
+    with native_build.multiprocessors(core, 12):
+        yield device
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_more_shares_than_a_warp_sees_give_the_bits_of_the_cpu(whole_device, seed):
+    """In soft-NMS. Long segments and a crowded stretch make it choose fewer, larger shares."""
+    count, dtype = (20_000, torch.float32) if seed == 0 else (9_000, torch.float64)
+    segments = random_segments(count, count, [8, 8, 450, 1200, 8, 8][seed], seed, None, dtype)
+    if seed == 4:
+        segments[:2000] = segments[:2000] / count * 8 + count / 2
+    scores = torch.rand(count, generator=generator(seed), dtype=dtype)
+    options = {"min_score": 0.6} if seed in (0, 1) else {"min_score": 0.5, "max_keep": 60}
+    if seed == 5:
+        options |= {"min_score": 2, "dialect": ops.Dialect(keep_first=True)}
+    found = ops.soft_nms(segments.to(whole_device), scores.to(whole_device), **options)
+    expected = on_the_cpu(ops.soft_nms, segments, scores, **options)
+    assert len(expected[0]) > 0
+    assert_close(found, expected, atol=0, rtol=0, check_device=False)
+
+
+@pytest.mark.parametrize("count", [2, 33, 1024, 1025, 4097, 17_000])
+def test_the_order_is_that_of_a_stable_sort(whole_device, count):
+    starts = torch.randperm(count, generator=generator(0)).to(whole_device) * 2.0
+    segments = torch.stack([starts, starts + 1], dim=1)
+    scores = torch.randint(-9, 9, (count,), generator=generator(1)).to(whole_device).double()
+    assert torch.equal(ops.nms(segments, scores, 0.5), scores.argsort(descending=True, stable=True))
+
+
 @pytest.mark.parametrize(("count", "dtype"), [(100_000, torch.float32), (1_100_000, torch.float64)], ids=str)
 def test_a_group_too_large_for_one_level_of_the_tournament(device, count, dtype):
     """A lane of CUDA's soft-NMS then answers for several tiles, and in the second case for more than 32."""
@@ -133,6 +170,13 @@ def test_the_gaussian_decay_is_within_a_rounding_of_exp(device):
         kept, decayed = ops.soft_nms(segments.to(device), scores.to(device), sigma, 0, groups.to(device))
         weights = decayed[kept.argsort()][500:].cpu().double()
         assert_close(weights, (-squares.double() / sigma).exp(), rtol=1.1 * 2**-24, atol=2**-149)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_segments_that_do_not_overlap_keep_their_scores_exactly(device, dtype):
+    segments = torch.tensor([[0, 1], [1, 2], [5, 6]], dtype=dtype, device=device)
+    scores = torch.tensor([0.9, 0.8, 0.7], dtype=dtype, device=device)
+    assert torch.equal(ops.soft_nms(segments, scores, dialect=ops.Dialect(inclusive=True))[1], scores)
 
 
 @pytest.mark.parametrize("soft", [False, True])

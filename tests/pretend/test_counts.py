@@ -1,7 +1,6 @@
 """What the default recipe asks of a GPU."""
 
 import resource
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ import torch
 from pretend_gpu import counting, machine
 from pretend_gpu.ledger import Stream
 from small_models import random_detector, random_features
-from torch.testing import assert_close
 
 from cbr_fast import CBR, Detector, Timing
 from cbr_fast.detection import pieces
@@ -86,34 +84,6 @@ def test_many_videos_go_in_packs_whose_uploads_overlap_the_work(monkeypatch):
         "u" if entry.stream is not Stream.default else marks.get(entry.what, "") for entry in ledger
     )
     assert order.count("Lu") == packs - 1
-
-
-@pytest.mark.parametrize("recipe", ["paper", "plus"])
-@pytest.mark.parametrize("batch_bytes", [1, 1 << 30], ids=["in pieces", "in one pack"])
-def test_packs_give_the_detections_of_the_cpu(monkeypatch, recipe, batch_bytes):
-    detector = random_detector(recipe, merge_rows=2)
-    detector.model.double()
-    videos = [random_features(rows, seed=rows).numpy() for rows in (41, 0, 1, 1500, 33)]
-    segments, labels = [[1, 5], [700, 730], [2, 4.5]], ["b", "a", "c"]
-
-    def run():
-        return [*map(vars, detector.detect_many(videos)), vars(detector.refine(videos[3], segments, labels))]
-
-    on_cpu = run()
-    monkeypatch.setitem(pieces.BATCH_BYTES, "cuda", batch_bytes)
-    detector.model.cuda()
-    assert_close(run(), on_cpu)
-
-
-def test_a_bad_video_fails_alone_in_its_pack():
-    detector, clock = default_detector(), Timing(rate=4).time_base()
-    good = detector._recording(random_features(50, 32), None)
-    bad = replace(
-        good, name="bad", features=random_features(50, 32).index_fill(0, torch.tensor(9), torch.nan)
-    )
-    first, error, last = detector.outcomes((video, None) for video in (good, bad, good))
-    assert "video 'bad' has nan at row 9" in str(error)
-    assert len(first) == len(last) > 0 and last.segments.max() <= clock.duration(50)
 
 
 def test_a_pack_holds_no_file_open(tmp_path):

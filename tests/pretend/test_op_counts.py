@@ -45,7 +45,7 @@ def test_nms_takes_twelve_launches_and_one_wait_either_way(way, call, options, d
     with counting() as ledger:
         found = call(*given, **given_options)
     assert len(ledger.of("launch")) <= 12 and len(ledger.of("wait")) == 1
-    assert any(entry.what == "cbr survey" for entry in ledger) == (way == "cuda")
+    assert any(entry.what.startswith("cbr ") for entry in ledger) == (way == "cuda")
     parts = found if isinstance(found, tuple) else (found,)
     expected = call(segments, scores, **options)
     assert all(part.is_cuda for part in parts)
@@ -60,7 +60,7 @@ def test_the_first_bad_row_is_named_either_way(way, call):
         call(segments.cuda(), scores.cuda())
 
 
-def test_voting_waits_once():
+def test_voting_waits_once(cuda_kernels):
     segments, scores = (tensor.cuda() for tensor in random_input())
     with counting() as ledger:
         ops.segment_vote(segments[:9], segments, scores, 0.5)

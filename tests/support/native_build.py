@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -52,7 +53,9 @@ def load_core(sanitizers=None):
 class Counts(ctypes.Structure):
     """What the stand-in has run, as tests/native/cuda_on_host/scheduler.h defines it."""
 
-    _fields_ = tuple((name, ctypes.c_uint64) for name in ("launches", "chain", "work", "multiprocessors"))
+    _fields_ = tuple(
+        (name, ctypes.c_uint64) for name in ("launches", "waits", "chain", "work", "multiprocessors")
+    )
 
 
 def counts_of(core):
@@ -60,3 +63,16 @@ def counts_of(core):
     find = ctypes.CDLL(core.__file__).cuda_on_host_counts
     find.restype = ctypes.POINTER(Counts)
     return find().contents
+
+
+@contextmanager
+def multiprocessors(core, count):
+    def use(count):
+        counts_of(core).multiprocessors = count
+        core.cuda.use_stream(0, 0)  # which is when the kernels ask for that number
+
+    use(count)
+    try:
+        yield
+    finally:
+        use(1)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +12,7 @@ from cbr_fast.model.settings import Training
 from cbr_fast.model.stem import Stem
 from cbr_fast.training import fit, loop, named_recipe
 from cbr_fast.training.crops import Crops
-from cbr_fast.training.muon import Muon
+from cbr_fast.training.optimisers import AdamW, Muon
 from cbr_fast.training.trainer import Trainer, learning_rate
 
 TINY = {"steps": 12, "hidden": 16}
@@ -108,19 +110,14 @@ def test_the_schedule_by_hand():
     assert learning_rate(Training(steps=1, learning_rate=0.2), 0.9) == 0.2
 
 
-def test_each_step_takes_the_rate_at_its_middle_and_muon_four_times_that(dataset, monkeypatch):
-    real_step, rates = Trainer.step, []
-
-    def step(self, progress):
-        loss = real_step(self, progress)
-        rates.append([optimiser.param_groups[0]["lr"] for optimiser in self.optimisers])
-        return loss
-
-    monkeypatch.setattr(Trainer, "step", step)
+def test_each_step_takes_the_rate_at_its_middle(dataset, monkeypatch):
+    rates = []
+    for optimiser in (AdamW, Muon):
+        monkeypatch.setattr(optimiser, "step", lambda self, rate: rates.append(rate))
     fit(dataset, named_recipe("plus", TINY | {"steps": 10, "learning_rate": 0.01}), device="cpu")
     # 0.05 of the way is half of the warm-up, and 0.25 and 0.55 are a sixth and a half of the cosine.
-    expected = np.outer([0.5, (1 + 3**0.5 / 2) / 2, 0.5], [0.01, 0.04])
-    np.testing.assert_allclose(np.array(rates)[[0, 2, 5]], expected)
+    expected = np.outer([0.5, (1 + 3**0.5 / 2) / 2, 0.5], [0.01, 0.01])
+    np.testing.assert_allclose(np.reshape(rates, (-1, 2))[[0, 2, 5]], expected)
 
 
 @pytest.mark.parametrize("kind", [None, "gain", "noise", "mixing"])
@@ -139,13 +136,30 @@ def test_each_augmentation_reaches_the_stem_as_its_own_kind_of_change(dataset, m
     assert next(fitting, "mixing") == kind
 
 
-def test_muon_moves_about_as_far_in_every_direction():
+def test_muon_moves_about_four_times_the_rate_in_every_direction():
     weights = torch.nn.Parameter(torch.zeros(3, 5))
     weights.grad = torch.eye(3, 5) * torch.tensor([[50.0], [-10], [2]])
-    optimiser = Muon([weights], weight_decay=0)
-    optimiser.param_groups[0]["lr"] = 0.1
-    optimiser.step()
+    Muon([weights], weight_decay=0).step(0.025)
     assert weights.diagonal().tolist() == pytest.approx([-0.1, 0.1, -0.1], rel=0.35)
+
+
+def test_adamw_is_that_of_torch():
+    ours, theirs = (torch.nn.Parameter(torch.ones(5)) for _ in range(2))
+    optimiser, reference = AdamW([ours], 0.1), torch.optim.AdamW([theirs], 0.01, weight_decay=0.1)
+    for step in range(5):
+        ours.grad = theirs.grad = torch.arange(5.0) - step
+        optimiser.step(0.01)
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_training_does_not_load_the_compiler(data_options, tmp_path):
+    """It would add over a second to every run."""
+    code = (
+        "import sys; from cbr_fast.cli import main; main(sys.argv[1:]); print('torch._dynamo' in sys.modules)"
+    )
+    arguments = ["train", *data_options, "--out", tmp_path / "model", "--set", "steps=2"]
+    assert subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)]).split()[-1] == b"False"
 
 
 def first_layer(dataset, name, device, **settings):

@@ -21,10 +21,21 @@ using dim3 = cuda_on_host::Dimensions;
 using cudaStream_t = void*;
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration };
 enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+enum cudaMemcpyKind { cudaMemcpyDeviceToHost };
+enum cudaLaunchAttributeID { cudaLaunchAttributeCooperative };
+
+struct cudaLaunchAttribute {
+  cudaLaunchAttributeID id;
+  struct {
+    int cooperative;
+  } val;
+};
 
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
 
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid configuration argument"; }
@@ -35,10 +46,29 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
   return cudaSuccess;
 }
 
+inline cudaError_t cudaMemsetAsync(void* target, int value, size_t bytes, cudaStream_t) {
+  std::memset(target, value, bytes);
+  ++cuda_on_host::counts.launches;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind,
+                                   cudaStream_t) {
+  std::memcpy(target, source, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  ++cuda_on_host::counts.waits;
+  return cudaSuccess;
+}
+
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                Arguments... arguments) {
-  const bool ran = cuda_on_host::run_grid(config->gridDim, config->blockDim, [&] { kernel(arguments...); });
+  const bool together = config->numAttrs > 0 && config->attrs->val.cooperative;
+  const bool ran =
+      cuda_on_host::run_grid(config->gridDim, config->blockDim, together, [&] { kernel(arguments...); });
   return ran ? cudaSuccess : cudaErrorInvalidConfiguration;
 }
 

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 #include <mutex>
+#include <vector>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
@@ -53,13 +55,16 @@ struct Fibre {
   size_t stack_bytes = kStackBytes;
   void* sanitizer_fibre = nullptr;
   bool finished = false;
+  bool meets_grid = false;
 };
 
-Fibre scheduler, fibres[kMaxThreads];
+Fibre scheduler;
+std::deque<std::vector<Fibre>> fibres_by_block;  // blocks that need not run together all use the first
+Fibre* fibres;                                   // of the running block
 Meeting block_meeting, warp_meetings[kMaxThreads / 32];
 const std::function<void()>* running_kernel;
 unsigned current, unfinished;
-bool descending;
+bool descending, runs_together, has_traced;
 uint64_t launch_clock;
 uint64_t clock_of_current;  // the steps that had to come before the running thread's next one
 [[maybe_unused]] char block_start, block_end;  // addresses that stand for events
@@ -124,18 +129,26 @@ const Meeting::Slot& wait_for_warp(unsigned mask, uint64_t value, bool orders_me
   return wait(warp_meetings[current / 32], 32, value, orders_memory);
 }
 
+void begin_turn() {
+  WITH_TSAN(__tsan_acquire(&block_start));
+  clock_of_current = launch_clock;
+}
+
+void end_turn(bool meets_grid) {
+  counts.chain = std::max(counts.chain, clock_of_current);
+  WITH_TSAN(__tsan_release(&block_end));
+  fibres[current].finished = true, fibres[current].meets_grid = meets_grid;
+  end_round_if_complete(block_meeting, --unfinished);
+  switch_fibre(fibres[current], scheduler);
+}
+
 // A fibre lives for ever, and runs the kernel once for each block.
 void fibre_main() {
   WITH_ASAN(__sanitizer_finish_switch_fiber(nullptr, &scheduler.stack, &scheduler.stack_bytes));
   for (;;) {
-    WITH_TSAN(__tsan_acquire(&block_start));
-    clock_of_current = launch_clock;
+    begin_turn();
     (*running_kernel)();
-    counts.chain = std::max(counts.chain, clock_of_current);
-    WITH_TSAN(__tsan_release(&block_end));
-    fibres[current].finished = true;
-    end_round_if_complete(block_meeting, --unfinished);
-    switch_fibre(fibres[current], scheduler);
+    end_turn(false);
   }
 }
 
@@ -165,7 +178,11 @@ bool run_warp(unsigned first, unsigned lanes) {
   }
 }
 
-void run_block(unsigned threads) {
+// Returns how many of its threads have stopped to meet the grid.
+unsigned run_block(unsigned threads) {
+  const unsigned slot = runs_together ? block_index.x : 0;
+  while (fibres_by_block.size() <= slot) fibres_by_block.emplace_back(kMaxThreads);
+  fibres = fibres_by_block[slot].data();
   for (unsigned t = 0; t < threads; ++t) {
     if (!fibres[t].stack) create(fibres[t]);
     fibres[t].finished = false;
@@ -181,6 +198,7 @@ void run_block(unsigned threads) {
     if (!progressed) fail("deadlock: threads diverged at a barrier or a warp operation");
   }
   WITH_TSAN(__tsan_acquire(&block_end));
+  return std::count_if(fibres, fibres + threads, [](const Fibre& fibre) { return fibre.meets_grid; });
 }
 
 }  // namespace
@@ -189,10 +207,11 @@ Dimensions thread_index() { return {current % block_size.x, current / block_size
 
 int lane() { return int(current % 32); }
 
-bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& kernel) {
+bool run_grid(Dimensions grid, Dimensions block, bool together, const std::function<void()>& kernel) {
   if (grid.y != 1 || grid.z != 1 || block.z != 1) fail("only 1-D grids of 1-D or 2-D blocks are supported");
   const unsigned threads = block.x * block.y;
   if (threads == 0 || threads > kMaxThreads || grid.x == 0 || grid.x > INT32_MAX) return false;
+  if (together && grid.x > counts.multiprocessors) return false;
 
   static std::mutex one_launch_at_a_time;
   const std::lock_guard lock(one_launch_at_a_time);
@@ -200,14 +219,28 @@ bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& ke
   grid_size = grid;
   block_size = block;
   running_kernel = &kernel;
-  descending = !descending;
-  launch_clock = counts.chain;
+  runs_together = together, has_traced = false;
   ++counts.launches;
-  for (unsigned b = 0; b < grid.x; ++b) {
-    block_index = {descending ? grid.x - 1 - b : b, 0, 0};
-    run_block(threads);
+  const Counts before = counts;
+  for (uint64_t waiting = 1; waiting > 0;) {
+    descending = !descending;
+    launch_clock = counts.chain;
+    waiting = 0;
+    for (unsigned b = 0; b < grid.x; ++b) {
+      block_index = {descending ? grid.x - 1 - b : b, 0, 0};
+      waiting += run_block(threads);
+    }
+    if (waiting > 0 && waiting != uint64_t{grid.x} * threads) fail("deadlock: some threads left the grid");
   }
+  if (!has_traced) counts = before;
   return true;
+}
+
+void meet_grid() {
+  if (!runs_together) fail("only the blocks of a cooperative launch may meet");
+  count_step();
+  end_turn(true);
+  begin_turn();
 }
 
 bool meet_block(bool flag) { return wait(block_meeting, unfinished, flag, true).votes.ballot != 0; }
@@ -223,7 +256,10 @@ Votes vote(unsigned mask, uint64_t value) { return wait_for_warp(mask, value, fa
 }  // namespace cuda_on_host
 
 // -fsanitize-coverage=trace-pc calls this in every basic block.
-extern "C" void __sanitizer_cov_trace_pc() { cuda_on_host::count_step(); }
+extern "C" void __sanitizer_cov_trace_pc() {
+  cuda_on_host::has_traced = true;
+  cuda_on_host::count_step();
+}
 
 // For ctypes.
 extern "C" __attribute__((visibility("default"))) void* cuda_on_host_counts() {

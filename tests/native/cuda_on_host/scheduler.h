@@ -18,8 +18,10 @@ inline Dimensions block_index, block_size, grid_size;
 Dimensions thread_index();
 int lane();
 
-// False if CUDA would refuse the sizes.
-bool run_grid(Dimensions grid, Dimensions block, const std::function<void()>& kernel);
+// False if CUDA would refuse the sizes. Blocks that run `together` take turns from one meet_grid to the next.
+bool run_grid(Dimensions grid, Dimensions block, bool together, const std::function<void()>& kernel);
+
+void meet_grid();
 
 // Waits for the block's other running threads, and returns whether any of them raised its flag.
 bool meet_block(bool flag);
@@ -37,9 +39,10 @@ Votes vote(unsigned mask, uint64_t value);
 
 // A step is a warp operation, a barrier, or a basic block of a file that is built with trace-pc. Threads that
 // meet go on from the latest one's step, and a launch starts when the one before has ended. All the blocks of
-// a launch start together. In the order of Counts in tests/support/native_build.py.
+// a launch start together. A launch with no traced block, such as a sort, adds no steps. In the order of
+// Counts in tests/support/native_build.py.
 struct Counts {
-  uint64_t launches, chain, work;
+  uint64_t launches, waits, chain, work;
   // One makes grids small, so that small tests go round the kernels' grid-stride loops.
   uint64_t multiprocessors = 1;
 };

@@ -4,8 +4,8 @@ It cannot be removed from a process, so it is a pytest plugin for a run of its o
 
     pytest -p pretend_gpu tests/pretend
 
-It checks the Python around the kernels, never their speed. A torch op counts as one launch, although a sort
-or a nonzero is several. The CPU kernels stand in for the CUDA ones, unless a test asks for `cuda_kernels`.
+It checks the Python around the kernels, never their speed. A torch op counts as one launch, although
+some are several. The CPU kernels stand in for the CUDA ones, unless a test asks for `cuda_kernels`.
 """
 
 from pretend_gpu.ledger import counting

@@ -1,6 +1,5 @@
 """Makes torch and cbr-fast believe in the pretend GPU."""
 
-import ctypes
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -11,27 +10,19 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from cbr_fast import _C
 from cbr_fast.ops import _native
+from cbr_fast.training.replay import Replay
 from pretend_gpu.ledger import Stream, on_stream, record
 from pretend_gpu.tensor import CUDA, SPARE, Interception, is_gpu
 
-_LAUNCHES_OF_A_CALL = {"prefix_sums": 2, "spread_changes": 4}
-
-
-class CpuKernels:
-    """The CPU kernels in place of the CUDA ones. Large NMS calls have other steps, and need the real ones."""
-
-    def __getattr__(self, name):
-        return getattr(_C.cpu, name)
-
-    def list_changes(self, windows, regions, videos, offsets, *_):
-        self.pooled = windows, regions, videos, offsets
-
-    def spread_changes(self, gradient, *rest):
-        _C.cpu.region_pool_backward(gradient, *self.pooled, rest[-1])
-
-    def survey(self, segments, scores, groups, videos, allowed, status, *_):
-        refused = segments[2] - _C.cpu.first_bad_row(segments, scores, allowed)
-        ctypes.c_int64.from_address(status[0]).value = refused
+_LAUNCHES_OF_A_CALL = {
+    "prefix_sums": 2,
+    "region_pool_backward": 6,
+    "segment_vote": 4,
+    "nms": 11,
+    "soft_nms": 11,
+}
+_WAIT = {"nms", "soft_nms", "segment_vote"}
+_TAKE_SCRATCH = {"region_pool_backward", *_WAIT}
 
 
 @dataclass
@@ -42,19 +33,23 @@ class Machine:
     free_bytes: int = 80 << 30
 
 
-machine, _cpu_kernels = Machine(), CpuKernels()
+machine = Machine()
 
 
 def _call_cuda(name, device, arguments):
     with _disable_current_modes():
         if machine.core is None:
-            result, launches = getattr(_cpu_kernels, name)(*arguments), _LAUNCHES_OF_A_CALL.get(name, 1)
+            result = getattr(_C.cpu, name)(*(arguments[:-1] if name in _TAKE_SCRATCH else arguments))
+            launches, waits = _LAUNCHES_OF_A_CALL.get(name, 1), name in _WAIT
         else:
             counts = counts_of(machine.core)
-            counts.launches = 0
-            result, launches = getattr(machine.core.cuda, name)(*arguments), counts.launches
-    for _ in range(launches):
-        record("launch", f"cbr {name}")
+            counts.launches = counts.waits = 0
+            result = getattr(machine.core.cuda, name)(*arguments)
+            launches, waits = counts.launches, counts.waits
+        for _ in range(launches):
+            record("launch", f"cbr {name}")
+        for _ in range(waits):
+            Stream.current.synchronize(f"cbr {name}")
     return result
 
 
@@ -75,8 +70,14 @@ def _pin_memory(self):
     return pinned
 
 
+def _empty(*shape, pin_memory=False, make=torch.empty, **options):
+    return _pin_memory(make(*shape, **options)) if pin_memory else make(*shape, **options)
+
+
 def install():
+    torch.empty = _empty
     _native.call_cuda = _call_cuda
+    Replay.__call__ = lambda self, prepare, learn: learn(prepare())  # only a real GPU records graphs
     _C.CUDA_BUILD = _C.CUDA_BUILD or "pretend"
     torch.tensor, torch.Tensor.to, torch.Tensor.pin_memory = _tensor, _to, _pin_memory
     torch.Tensor.is_pinned = lambda self: hasattr(self.untyped_storage(), "pretends_to_be_pinned")
