@@ -11,7 +11,7 @@
 #
 # The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest,
 # pytest-xdist and pytest-benchmark. The detector's parts also need msgspec, loky, pyarrow, h5py, safetensors and tqdm.
-# Absent peers are skipped, and so is extraction without transformers.
+# Absent peers are skipped, and so is extraction without transformers or av.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
@@ -90,7 +90,7 @@ fi
 python -c "import msgspec" 2>/dev/null ||
   echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
 OMP_NUM_THREADS=2 part tests 240 "${pytest[@]}" -n logical --maxprocesses 8 --dist worksteal -p no:benchmark -k gpu \
-  tests/{ops,model,detection,training,compat,metrics} &
+  tests/{ops,model,detection,training,compat,metrics,video} &
 part demo 120 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)" &
 wait
 part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py \

@@ -32,12 +32,15 @@ def pooling(gpu):
     return workloads.features(2304, 2048, gpu), workloads.paper_windows(2304, gpu), 4
 
 
-def test_window_pool_against_a_copy(race, pooling):
+@pytest.mark.parametrize("as_graph", [False, True], ids=["called", "replayed"])
+def test_window_pool_against_a_copy(race, gpu, pooling, as_graph):
     moved = pooling[0].numel() + ops.window_pool(*pooling).numel()
     # A copy reads half of its traffic and writes half. Its data is random, since zeros can move faster.
     source, target = pooling[0].new_empty(2, moved // 2).normal_()
-    peers = {"a copy of the bytes it must move": partial(target.copy_, source)}
-    race("`window_pool`, 2,304 x 2,048", partial(ops.window_pool, *pooling), peers, 0.7)
+    ours, copy = partial(ops.window_pool, *pooling), partial(target.copy_, source)
+    peers = {"a copy of the bytes it must move": copy}
+    name = f"`window_pool`, 2,304 x 2,048{', by graph replay' * as_graph}"
+    race(name, replayed(ours, gpu) if as_graph else ours, peers, 0.7)
 
 
 @pytest.mark.parametrize("as_graph", [False, True], ids=["called", "replayed"])
@@ -61,6 +64,16 @@ def test_against_the_compiled_form(race, gpu, pooling, op, as_graph):
     assert_close(*(call()[0] if op == "match" else call() for call in calls), **tolerance)
     ours, peer = (replayed(call, gpu) if as_graph else call for call in calls)
     race(f"`{op}`, {size}{', by graph replay' * as_graph}", ours, {"torch.compile": peer}, 1)
+
+
+def test_roi_align(race, pooling):
+    vision = pytest.importorskip("torchvision.ops", reason="peer absent: torchvision")
+    features, windows, _ = pooling
+    picture, boxes = features.T[None, :, None].contiguous(), [baselines.as_boxes(windows)]
+    ours = partial(ops.roi_align, features, windows, 4)
+    peer = partial(vision.roi_align, picture, boxes, (1, 4), aligned=True)
+    assert_close(ours().view(-1, 4, 2048), peer()[:, :, 0].mT, atol=1e-2, rtol=0)
+    race("`roi_align`, 2,304 x 2,048", ours, {"torchvision's roi_align": peer}, 1)
 
 
 def test_nms(race, gpu):
@@ -96,13 +109,31 @@ def test_grouped_soft_nms(race, gpu):
     race("`soft_nms`, 213 x 20 groups of 100", ours, {"nms_1d_cpu, on the CPU": peer}, 50)
 
 
-@pytest.mark.parametrize("size", ["213 x 20 groups of 100", "12,000 segments"])
+def in_order_with_equal_scores():
+    segments, scores = workloads.segments(12_000)
+    return segments[segments[:, 0].argsort()], torch.ones_like(scores), None
+
+
+def with_one_over_all():
+    segments, scores = workloads.segments(12_000)
+    segments[0] = torch.tensor([0, segments.max()])
+    return segments, scores, None
+
+
+TIMELINES = {
+    "213 x 20 groups of 100": workloads.grouped_segments,
+    "500,000 segments": lambda: (*workloads.segments(500_000), None),
+    "12,000 segments, crowded": lambda: (*workloads.segments(12_000, units=50), None),
+    "12,000 segments, in order with equal scores": in_order_with_equal_scores,
+    "12,000 segments, one over all others": with_one_over_all,
+}
+
+
+@pytest.mark.parametrize("size", TIMELINES)
 @pytest.mark.parametrize("op", ["nms", "soft_nms"])
 def test_suppression_against_our_cpu_kernel(race, gpu, op, size):
     """Needs no peer, so that a machine with none still gives these two kernels a figure."""
-    segments, scores, groups = (
-        workloads.grouped_segments() if "groups" in size else (*workloads.segments(12_000), None)
-    )
+    segments, scores, groups = TIMELINES[size]()
     on_cpu = partial(getattr(ops, op), segments, scores, 0.5, groups=groups)
     groups = None if groups is None else groups.to(gpu)
     on_gpu = partial(getattr(ops, op), segments.to(gpu), scores.to(gpu), 0.5, groups=groups)
@@ -152,7 +183,7 @@ def test_no_op_is_slower_than_our_cpu_kernel_and_the_copies(race, gpu, op, count
     if op in ("window_pool", "roi_align", "segment_max", "pooled_mlp"):
         tensors = workloads.features(count // 3, 64, gpu), *tensors
     peers = {"our CPU kernel and the copies": partial(by_way_of_the_cpu, call, *tensors)}
-    race(f"`{op}`, {count:,} segments, against a trip to the CPU", partial(call, *tensors), peers, 1)
+    race(f"`{op}`, {count:,} segments", partial(call, *tensors), peers, 1)
 
 
 @pytest.mark.parametrize("factor", [0.5, 2], ids=["half", "twice"])

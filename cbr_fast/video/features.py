@@ -1,10 +1,11 @@
 """One video to its rows of features, a batch at a time."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,6 +22,9 @@ from cbr_fast.video.units import UnitCutter
 # The timing may come from a stranger's model file. These limits bound the frames held at once.
 _HIGHEST_RATE = 1000
 _MOST_OVERLAP = 256
+_FRAMING_THREADS_FOR_A_GPU = 4  # with one, converting and scaling pictures is most of the wait
+
+Units = Iterator[list[Future[torch.Tensor]]]
 
 
 def encode_video(
@@ -46,9 +50,9 @@ def encode_video(
         ThreadPoolExecutor(1) as decoder,
     ):
         # The next batch is decoded while this one is encoded. Its rows stay on the device until the end.
-        coming = decoder.submit(list, islice(units, units_at_once))
+        coming = decoder.submit(_take, units, units_at_once)
         while batch := coming.result():
-            coming = decoder.submit(list, islice(units, units_at_once))
+            coming = decoder.submit(_take, units, units_at_once)
             batches.append(encoder.encode(batch))
             progress.update(len(batch))
     values = torch.cat(batches).cpu().numpy()
@@ -60,7 +64,7 @@ def encode_video(
 
 def encode_first_unit(path: Path, encoder: Encoder, timing: Timing) -> np.ndarray:
     with _units(path, encoder, timing) as (units, _):
-        return encoder.encode([next(units)])[0].cpu().numpy()
+        return encoder.encode(_take(units, 1))[0].cpu().numpy()
 
 
 def unit_clock(timing: Timing) -> TimeBase:
@@ -79,16 +83,26 @@ def unit_clock(timing: Timing) -> TimeBase:
     return base
 
 
+def _take(units: Units, count: int) -> list[list[torch.Tensor]]:
+    begun = list(islice(units, count))  # all first, so that their pictures are framed side by side
+    return [[picture.result() for picture in unit] for unit in begun]
+
+
 @contextmanager
-def _units(
-    path: Path, encoder: Encoder, timing: Timing
-) -> Iterator[tuple[Iterator[list[torch.Tensor]], UnitCutter]]:
+def _units(path: Path, encoder: Encoder, timing: Timing) -> Iterator[tuple[Units, UnitCutter]]:
     require("av")
     from cbr_fast.video.decoding import open_video
     from cbr_fast.video.pictures import Display
 
     base = unit_clock(timing)
-    with open_video(path) as video:
-        display = Display(video)
-        cutter: UnitCutter = UnitCutter(base, encoder.frames, lambda f: encoder.prepare(display.picture(f)))
-        yield cutter.cut(video.frames()), cutter
+    threads = _FRAMING_THREADS_FOR_A_GPU if encoder.device.type == "cuda" else 1
+    with open_video(path) as video, ThreadPoolExecutor(threads) as framers:
+        frames = video.frames()
+        first = next(frames)
+        display = Display(video, first[0])
+
+        def begin(frame: Any) -> Future[torch.Tensor]:
+            return framers.submit(lambda: encoder.prepare(display.picture(frame)))
+
+        cutter: UnitCutter = UnitCutter(base, encoder.frames, begin)
+        yield cutter.cut(chain([first], frames)), cutter

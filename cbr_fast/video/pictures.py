@@ -1,5 +1,7 @@
 """A decoded frame as a viewer sees it: RGB, upright, with square pixels."""
 
+import threading
+
 import av
 import numpy as np
 import torch
@@ -14,14 +16,19 @@ _WIDEST_ASPECT = 50  # a thinner picture could take gigabytes once it is stretch
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
 
 
-class Display:
-    """Shows the frames of one video."""
+class _ForOneThread(threading.local):
+    def __init__(self) -> None:
+        self.reformatter = VideoReformatter()
 
-    def __init__(self, video: Video) -> None:
+
+class Display:
+    """Shows the frames of one video, on any number of threads. ``first`` says which way is up."""
+
+    def __init__(self, video: Video, first: av.VideoFrame) -> None:
         self._path = video.path
         self._pixel_aspect = video.stream.sample_aspect_ratio or 1
-        self._reformatter = VideoReformatter()
-        self._matrix: np.ndarray | None = None
+        self._own = _ForOneThread()
+        self._matrix = _display_matrix(first)  # read once: side data ties a frame into a reference cycle
 
     def picture(self, frame: av.VideoFrame) -> torch.Tensor:
         """``Tensor[3, H, W]`` of uint8."""
@@ -29,7 +36,7 @@ class Display:
         if not 1 / _WIDEST_ASPECT <= width / frame.height <= _WIDEST_ASPECT:
             raise VideoError(f"{self._path} is {width} x {frame.height} pixels, which is too thin to encode.")
         is_hdr = frame.color_trc in _HDR
-        rgb = self._reformatter.reformat(  # takes the colour matrix and range from the frame's own tags
+        rgb = self._own.reformatter.reformat(  # takes the colour matrix and range from the frame's tags
             frame,
             width=width,
             format="rgb24",
@@ -37,8 +44,6 @@ class Display:
             dst_color_trc=ColorTrc.BT709 if is_hdr else None,
             dst_color_primaries=ColorPrimaries.BT709 if is_hdr else None,
         )
-        if self._matrix is None:  # read once: side data ties a frame into a reference cycle
-            self._matrix = _display_matrix(frame)
         return torch.from_numpy(_upright(rgb.to_ndarray(), self._matrix).copy()).permute(2, 0, 1)
 
 

@@ -17,7 +17,8 @@ RAMP = np.arange(20) * 12  # two seconds, each frame brighter than the last
 
 def first_picture(path):
     with open_video(path) as video:
-        return Display(video).picture(next(video.frames())[0]).permute(1, 2, 0).numpy().astype(int)
+        frame, _ = next(video.frames())
+        return Display(video, frame).picture(frame).permute(1, 2, 0).numpy().astype(int)
 
 
 def add_silence(source, path, seconds, video_delay=0):

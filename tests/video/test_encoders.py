@@ -203,8 +203,15 @@ load_encoder({"name": "facebook/dinov2-small"})
         assert f"'{package}', which comes with the video extra: pip install" in run.stderr
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_rows_of_the_cpu(write_video, noise, tmp_path):
+def test_a_gpu_gives_a_module_s_rows_in_order(gpu, write_video, noise, mean_colour, tmp_path):
+    path = write_video(tmp_path / "a.mp4", noise)
+    encoders = (load_encoder({"name": "module", "frames": 2}, device, mean_colour) for device in ("cpu", gpu))
+    on_cpu, on_gpu = (encode_video(path, encoder, Timing(rate=5), 8)[0] for encoder in encoders)
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-5)
+
+
+@pytest.mark.hub
+def test_a_gpu_gives_the_rows_of_the_cpu(gpu, write_video, noise, tmp_path):
     pytest.importorskip("transformers")
     path, spec = write_video(tmp_path / "a.mp4", noise), {"name": "facebook/dinov2-small"}
     both = load_encoder(spec, "cpu", float32=True), load_encoder(spec, "cuda")
