@@ -3,7 +3,7 @@
 # and ends within 10 minutes. It writes only logs and JSON to OUT (default: gpu-run).
 #
 #   benchmarks/gpu_run.sh [OUT]            builds, then runs the tests, `cbr demo` and the benchmarks
-#   benchmarks/gpu_run.sh sanitize [OUT]   builds, then runs each kernel under compute-sanitizer's four tools
+#   benchmarks/gpu_run.sh sanitize [OUT]   builds, then runs the ops' tests under compute-sanitizer's four tools
 #   benchmarks/gpu_run.sh rehearse [OUT]   the first call without a GPU, where the CUDA tests skip
 #   benchmarks/gpu_run.sh prepare [VERSION [PACKAGE...]]
 #       where there is a network: puts what that machine lacks (default: msgspec and loky) in build/gpu-tools,
@@ -82,7 +82,7 @@ if [ $mode = sanitize ]; then
     only_ours=(--kernel-name kns=cbr)
     [ $tool = initcheck ] && only_ours=()
     part $tool 300 compute-sanitizer --tool $tool --error-exitcode 1 "${only_ours[@]}" \
-      "${pytest[@]}" tests/ops -k "gpu and (each_kernel_once or larger_than_a_block)" &
+      "${pytest[@]}" tests/ops -k "gpu and not (opcheck or compile or graph or stream or too_large or past_two)" &
   done
   finish
 fi

@@ -101,8 +101,6 @@ def detector_steps(features, segments, scores, others):
 
 @pytest.mark.parametrize(("count", "width"), [(12, 5), (150, 8)])
 def test_each_kernel_once(device, count, width):
-    """Few enough launches for compute-sanitizer, which benchmarks/gpu_run.sh runs this under."""
-
     def run_all(target):
         arguments = [tensor.requires_grad_() for tensor in clean_arguments(target, count, 100, width)]
         return [with_gradients(call, *arguments) for call in (*CALLS.values(), detector_steps)]
