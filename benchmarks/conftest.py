@@ -1,5 +1,6 @@
 """Side-by-side timing on pytest-benchmark. `--benchmark-json` saves each race under `extra_info`."""
 
+import compileall
 import importlib
 import os
 import statistics
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import cbr_fast
 from cbr_fast.workflows.info import info
 
 SECONDS_A_SIDE = 0.2 if torch.cuda.is_available() else 1.0  # most calls on a GPU take microseconds
@@ -73,6 +75,7 @@ def _run_command(folder, environment, *arguments):
 @pytest.fixture(scope="session")
 def cbr(tmp_path_factory):
     """Runs the command in a process of its own, as a user would."""
+    compileall.compile_dir(Path(cbr_fast.__file__).parent, quiet=1)  # as pip does, and did for the release
     return partial(_run_command, tmp_path_factory.mktemp("commands"), None)
 
 

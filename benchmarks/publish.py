@@ -51,7 +51,7 @@ def table(path, targets=False):
     machine = json.loads(path.read_text())["machine_info"]
     facts = machine["cbr"]
     hardware = f"{machine['cpu']['brand_raw']}, {facts['SIMD']}, {facts['threads'].split(',')[0]} threads"
-    hardware = facts["GPUs"] if path.stem == "gpu" else hardware
+    hardware = f"{facts['GPUs']}, beside {hardware}" if path.stem == "gpu" else hardware
     header = ["Work", "Against", "Ours", "Theirs", "Result"] + ["Target"] * targets
     lines = markdown_table(header, (row(race) + [verdict(race)] * targets for race in races(path)))
     return f"{hardware}; torch {facts['torch']}; Python {facts['Python']}.\n\n{lines}"

@@ -70,6 +70,17 @@ def test_only_the_measurements_become_features(load, form):
     np.testing.assert_allclose(dataset.videos[0].features[:], ROWS, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "mark", ["NaN", "-nan", "NA", "#N/A", "#N/A N/A", "NULL", "None", "1.#IND", "-1.#IND", "-1.#QNAN"]
+)
+def test_a_mark_for_a_missing_value_is_a_gap(load, mark):
+    rows = ROWS.copy()
+    rows[30, 1] = 123456
+    found = load(table(rows=rows).replace("123456.0", mark)).videos[0].features[:]
+    rows[30, 1] = (ROWS[29, 1] + ROWS[31, 1]) / 2
+    np.testing.assert_allclose(found, rows, atol=1e-6)
+
+
 def test_a_counter_needs_no_heading(load):
     np.testing.assert_allclose(load(table("", before=FRAMES)).videos[0].features[:], ROWS, atol=1e-6)
 

@@ -17,7 +17,11 @@ from cbr_fast.data.numbers import Numbers
 from cbr_fast.errors import InputError
 
 TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
-_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none"})
+# Arrow is not given those that begin like a number, since looking for them slows it down by a sixth.
+_MISSING_FOR_ARROW = ["", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "null", "NULL"]
+_MISSING = frozenset(map(str.casefold, _MISSING_FOR_ARROW)).union(
+    {"<na>", "nat", "none", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+)
 _NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?|inf|infinity)", re.I)
 _BYTES_IN_CACHE = 2**18
 _BYTES_A_COLUMN = 2**12  # in each block, as Arrow has a cost for every block of every column
@@ -38,9 +42,12 @@ def split(line: bytes, delimiter: str) -> list[str]:
 
 def as_matrix(table: Any, dtype: type) -> np.ndarray:
     """An Arrow table of numbers, with NaN in its empty cells. Arrow's to_numpy would import pandas."""
-    blocks = [batch.to_tensor(null_to_nan=True).to_numpy() for batch in table.to_batches()]
+    values, first = np.empty(table.shape, dtype), 0
     with np.errstate(over="ignore"):  # infinities are named later, with their video and row
-        return np.concatenate(blocks, dtype=dtype)
+        for batch in table.to_batches():
+            values[first : first + len(batch)] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            first += len(batch)
+    return values
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,7 @@ class Body:
         values = pa.csv.ConvertOptions(
             column_types=types,
             decimal_point="," if self.delimiter != "," and self.numbers.has_decimal_comma else ".",
+            null_values=_MISSING_FOR_ARROW,
             strings_can_be_null=True,
             check_utf8=False,
         )
