@@ -114,7 +114,7 @@ def _all_finite(tensors: list[torch.Tensor]) -> bool:
 
 
 def _reseed(seed: int, step: int, device: torch.device) -> None:
-    """A step's randomness depends on its number alone, so a resumed run needs no saved random state."""
+    """A step's seed depends on its number alone, so a resumed run needs no saved random state."""
     mixed = int.from_bytes(hashlib.sha256(f"{seed} {step}".encode()).digest()[:8], "little")
     torch.default_generator.manual_seed(mixed)
     if device.type == "cuda":

@@ -1,5 +1,7 @@
 """A training step as a CUDA graph. Its hundreds of small kernels take far longer to start than to run."""
 
+import os
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -7,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map
+
+_ONE_RUN_AT_A_TIME = threading.Lock()  # runs share the streams, and the GPU's random generator
 
 
 class Replay:
@@ -21,7 +25,9 @@ class Replay:
         self.graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, prepare: Callable[[], Any], learn: Callable[[Any], Tensor]) -> Tensor:
-        with torch.cuda.device(self.device):
+        if torch.is_anomaly_enabled() or os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING", "0") != "0":
+            return learn(prepare())  # nothing can be recorded in these two modes of debugging
+        with _ONE_RUN_AT_A_TIME, torch.cuda.device(self.device):
             if self.graph is None:
                 return self._record(prepare, learn)
             self.graph.replay()

@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -100,9 +101,13 @@ def _units(path: Path, encoder: Encoder, timing: Timing) -> Iterator[tuple[Units
         frames = video.frames()
         first = next(frames)
         display = Display(video, first[0])
+        room = Semaphore(2 * threads)  # a frame that waits is still of its full size
 
         def begin(frame: Any) -> Future[torch.Tensor]:
-            return framers.submit(lambda: encoder.prepare(display.picture(frame)))
+            room.acquire()
+            picture = framers.submit(lambda: encoder.prepare(display.picture(frame)))
+            picture.add_done_callback(lambda _: room.release())
+            return picture
 
         cutter: UnitCutter = UnitCutter(base, encoder.frames, begin)
         yield cutter.cut(chain([first], frames)), cutter

@@ -102,7 +102,7 @@ struct Suppression {
   }
 
   CBR_SHARED bool applies(Real overlap, Real kept_length) const {
-    const Real limit = threshold + threshold_per_length * (kept_length + padding);
+    const Real limit = threshold + threshold_per_length * (greater(kept_length, Real(0)) + padding);
     return (overlap > limit) | (inclusive & (overlap == limit));
   }
 
@@ -111,7 +111,9 @@ struct Suppression {
   }
 
   // When true, a search may not stop at the segments that overlap the kept one.
-  CBR_SHARED bool reaches_disjoint() const { return decay == Decay::kHard && applies(0, 0); }
+  CBR_SHARED bool reaches_disjoint() const {
+    return decay == Decay::kHard && (applies(0, 0) || threshold_per_length < 0);
+  }
 
   // The score of a segment that was picked or fell under min_score.
   static CBR_SHARED Real gone() { return -Real(INFINITY); }

@@ -168,8 +168,8 @@ struct Share {
     const auto decay = [&](const Entry<Real>& entry) {
       const Real overlap = tiou(start, end, entry.start, entry.end, rule.padding);
       // Dividing 0 takes a GPU's slow path.
-      const Real weight = rule.template weight<kDecay>(overlap > 0 ? overlap : 1);
-      const Real score = rule.decayed(entry.score, (overlap > 0) | (kDecay == Decay::kHard) ? weight : 1,
+      const Real weight = rule.template weight<kDecay>(overlap != 0 ? overlap : 1);
+      const Real score = rule.decayed(entry.score, (overlap != 0) | (kDecay == Decay::kHard) ? weight : 1,
                                       overlap, end - start);
       return entry.index == pick.rank.index ? rule.gone() : score;
     };

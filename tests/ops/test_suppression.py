@@ -179,6 +179,15 @@ def test_segments_that_do_not_overlap_keep_their_scores_exactly(device, dtype):
     assert torch.equal(ops.soft_nms(segments, scores, dialect=ops.Dialect(inclusive=True))[1], scores)
 
 
+@pytest.mark.parametrize(("per_length", "kept"), [(0.02, 300), (-0.02, 2)])
+def test_a_threshold_that_depends_on_length_holds_at_any_distance(device, per_length, kept):
+    starts = torch.arange(300.0, device=device) * 3
+    segments, scores = torch.stack([starts, starts + 1], dim=1), torch.linspace(1, 0.5, 300, device=device)
+    segments[0] = segments[0].flip(0)  # it overlaps nothing, and its length counts as 0
+    dialect = ops.Dialect(allow_reversed=True, threshold_per_length=per_length)
+    assert ops.soft_nms(segments, scores, method="hard", dialect=dialect)[0].tolist() == list(range(kept))
+
+
 @pytest.mark.parametrize("soft", [False, True])
 def test_many_groups_on_threads_equal_one_at_a_time(soft):
     segments, scores = random_segments(60_000, 500, 30, seed=0), torch.rand(60_000, generator=generator(1))

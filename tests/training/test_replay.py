@@ -1,6 +1,7 @@
 """Training by CUDA graph, which only a real GPU can show."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -66,3 +67,18 @@ def test_a_finished_run_gives_its_memory_back(gpu, dataset):
         return torch.cuda.memory_allocated()
 
     assert held_after_a_run() >= held_after_a_run()
+
+
+def test_runs_in_several_threads_each_learn(gpu, dataset):
+    def average_map(seed):
+        detector = fit(dataset, named_recipe("plus", {"steps": 300}), seed=seed, device=gpu)
+        return mean_average_precision(detector.detect_dataset(dataset), dataset.annotations).average
+
+    with ThreadPoolExecutor(3) as pool:
+        assert min(pool.map(average_map, range(6))) > 0.85
+
+
+def test_anomaly_detection_takes_plain_steps(gpu, dataset):
+    trainer = new_trainer(dataset, gpu)
+    with torch.autograd.set_detect_anomaly(True):
+        assert all(trainer.step(0.5).isfinite() for _ in range(2))

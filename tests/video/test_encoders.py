@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -217,3 +219,19 @@ def test_a_gpu_gives_the_rows_of_the_cpu(gpu, write_video, noise, tmp_path):
     both = load_encoder(spec, "cpu", float32=True), load_encoder(spec, "cuda")
     cpu, gpu = (encode_video(path, encoder, Timing(rate=1))[0] for encoder in both)
     assert np.linalg.norm(gpu - cpu) < 0.01 * np.linalg.norm(cpu)
+
+
+def test_decoding_does_not_run_far_ahead_of_framing(write_video, noise, mean_colour, tmp_path, monkeypatch):
+    """Frames that wait are of their full size, so a batch of them could take gigabytes."""
+    real_submit, real_prepare, submitted, ahead = ThreadPoolExecutor.submit, encoders.Encoder.prepare, [], []
+
+    def prepare(self, picture):
+        time.sleep(0.002)
+        ahead.append(len(submitted) - len(ahead))
+        return real_prepare(self, picture)
+
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", lambda *call: submitted.append(1) or real_submit(*call))
+    monkeypatch.setattr(encoders.Encoder, "prepare", prepare)
+    encoder = load_encoder({"name": "module", "size": 16}, "cpu", mean_colour)
+    encode_video(write_video(tmp_path / "a.mp4", noise), encoder, Timing(rate=10), batch_size=64)
+    assert len(ahead) == 60 and max(ahead) <= 3  # two frames, and the batch's own task
