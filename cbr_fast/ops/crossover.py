@@ -18,7 +18,8 @@ CUDA_SIZES = {
 def run(op: str, inputs: Inputs, *options: Any) -> list[Tensor]:
     """`run_kernel` by the quicker way. Either waits once."""
     segments = inputs[0]
-    if segments.is_cpu or segments.shape[0] in CUDA_SIZES[op]:
+    is_on_a_gpu = _native.uses_cuda_kernels(segments.device) and segments.is_cuda
+    if not is_on_a_gpu or segments.shape[0] in CUDA_SIZES[op]:
         return run_kernel(op, inputs, *options)
     _checks.same_device(*inputs)
     rest = [None if tensor is None else tensor.to("cpu", non_blocking=True) for tensor in inputs[1:]]

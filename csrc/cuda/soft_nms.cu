@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kMostForOneWarp = 512;  // segments in a group
 
-// In a block that works in rounds. More would spill registers.
+// In a block that works in rounds. The fewest is one for each scheduler, and more than the most would spill.
 constexpr int kFewestWarps = 4;
 template <class Real>
 constexpr int kMostWarps = sizeof(Real) == 8 ? 12 : 16;
