@@ -10,8 +10,8 @@
 #       for its version of Python (default: 3.12). Copy that folder along with the checkout.
 #
 # The machine needs nvcc, g++, CMake, Ninja, and Python 3.11 or later with torch, NumPy, pybind11, pytest,
-# pytest-xdist and pytest-benchmark. The detector's parts also need msgspec, loky, pyarrow, h5py, safetensors and tqdm.
-# Absent peers are skipped, and so is extraction without transformers or av.
+# pytest-xdist and pytest-benchmark. The detector's parts also need msgspec, loky, pyarrow, h5py, safetensors and
+# tqdm. Absent peers are skipped, and so is extraction without transformers or av.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/build/gpu-tools
@@ -89,8 +89,11 @@ fi
 
 python -c "import msgspec" 2>/dev/null ||
   echo "msgspec is missing, so only the ops' parts can pass: run '$0 prepare' elsewhere, and copy build/gpu-tools."
-OMP_NUM_THREADS=2 part tests 240 "${pytest[@]}" -n logical --maxprocesses 8 --dist worksteal -p no:benchmark -k gpu \
-  tests/{ops,model,detection,training,compat,metrics,video} &
+in_parallel=(env OMP_NUM_THREADS=2 "${pytest[@]}" -n logical --maxprocesses 6 --dist worksteal -p no:benchmark)
+part gpu-tests 240 "${in_parallel[@]}" -k gpu tests/{ops,model,detection,training,compat,metrics,video} &
+# These name no device, and so take the GPU. The one that is left out needs ELAN's reader.
+part command-tests 240 "${in_parallel[@]}" -k "not gpu" -m "not (slow or hub or real_data)" \
+  tests/{detection,training,workflows,video} --ignore tests/workflows/test_correcting.py &
 part demo 120 python -m cbr_fast.cli demo --out "$scratch/demo" --device "$([ $mode = rehearse ] && echo cpu || echo cuda)" &
 wait
 part benchmarks $((580 - SECONDS)) "${pytest[@]}" benchmarks/test_gpu_detector.py benchmarks/test_gpu.py \

@@ -22,11 +22,12 @@ pytest.importorskip("av")
 STORED = Path(__file__).with_name("format_1")
 CLIP, FEATURES, MODEL = STORED / "clip.mp4", STORED / "features", STORED / "model.safetensors"
 MODULE = torch.nn.Flatten()
+DEVICE = "cpu"  # as when they were made: a GPU rounds otherwise
 
 
 def run(videos, out, overwrite=False, **settings):
     spec = {"name": "module", "size": 3, **settings}
-    return extract(videos, out, encoder=spec, module=MODULE, overwrite=overwrite)
+    return extract(videos, out, encoder=spec, module=MODULE, overwrite=overwrite, device=DEVICE)
 
 
 def rows(folder, name="clip"):
@@ -49,7 +50,9 @@ def new_video(tmp_path):
 
 def test_an_old_model_encodes_a_video_as_it_always_did():
     assert Detector.load(MODEL).kind.encoder == read_provenance(FEATURES / "clip.safetensors").encoder
-    from_video, from_features = detect(MODEL, CLIP, module=MODULE), detect(MODEL, FEATURES)
+    from_video, from_features = (
+        detect(MODEL, given, module=MODULE, device=DEVICE) for given in (CLIP, FEATURES)
+    )
     assert len(from_video.scores) > 0
     np.testing.assert_array_equal(from_video.segments, from_features.segments)
     np.testing.assert_array_equal(from_video.scores, from_features.scores)
