@@ -16,7 +16,8 @@ import torch
 import cbr_fast
 from cbr_fast.workflows.info import info
 
-SECONDS_A_SIDE = 0.2 if torch.cuda.is_available() else 1.0  # most calls on a GPU take microseconds
+SECONDS_A_SIDE = 1.0
+SECONDS_A_SIDE_ON_A_GPU = 0.2  # most calls there take microseconds
 FEWEST_ROUNDS = 5
 ROUNDS_OF_A_COMMAND = 3
 
@@ -121,8 +122,9 @@ def race(benchmark, request):
             benchmark.disabled = True
             benchmark(lambda: None)
             return
+        seconds = SECONDS_A_SIDE_ON_A_GPU if "gpu" in request.fixturenames else SECONDS_A_SIDE
         repeats = {
-            side: max(int(SECONDS_A_SIDE / FEWEST_ROUNDS / _seconds(call)), 1) for side, call in sides.items()
+            side: max(int(seconds / FEWEST_ROUNDS / _seconds(call)), 1) for side, call in sides.items()
         }
         times = {side: [] for side in sides}
         for _ in range(FEWEST_ROUNDS):
