@@ -54,6 +54,5 @@ def test_one_buffer_may_be_filled_again_while_its_last_video_goes_up(gpu, monkey
 
 
 def hold_up_the_uploads(gpu):
-    if torch.version.cuda:
-        with torch.cuda.stream(packs._copy_stream(torch.empty(0, device=gpu).device)):
-            torch.cuda._sleep(200_000_000)
+    with torch.cuda.stream(packs._copy_stream(torch.empty(0, device=gpu).device)):
+        torch.cuda._sleep(200_000_000)

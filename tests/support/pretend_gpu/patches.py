@@ -84,6 +84,7 @@ def install():
     torch.Tensor.cuda = lambda self, *_, **options: self.to(CUDA, **options)
     vars(torch.cuda).update(
         _lazy_init=lambda: None,
+        _sleep=lambda cycles: None,
         is_available=lambda: True,
         is_current_stream_capturing=lambda: False,
         is_bf16_supported=lambda **_: True,
