@@ -143,6 +143,13 @@ def test_muon_moves_about_four_times_the_rate_in_every_direction():
     assert weights.diagonal().tolist() == pytest.approx([-0.1, 0.1, -0.1], rel=0.35)
 
 
+def test_muon_takes_exactly_four_times_the_rate():
+    weights = torch.nn.Parameter(torch.ones(3, 5))
+    weights.grad = torch.zeros(3, 5)
+    Muon([weights], weight_decay=0.5).step(0.01)
+    torch.testing.assert_close(weights.detach(), torch.full((3, 5), 1 - 0.04 * 0.5), atol=0, rtol=1e-7)
+
+
 def test_adamw_is_that_of_torch():
     ours, theirs = (torch.nn.Parameter(torch.ones(5)) for _ in range(2))
     optimiser, reference = AdamW([ours], 0.1), torch.optim.AdamW([theirs], 0.01, weight_decay=0.1)
