@@ -66,6 +66,9 @@ class PretrainedNetwork(nn.Module):
         super().__init__()
         self.model = _download(name)
         self.embed = PRETRAINED[name].embed
+        # Rounding the pixels to bfloat16 moves some rows by over 3%, and their layer is 1% of the work.
+        first: Any = next(layer for layer in self.model.modules() if isinstance(layer, nn.Conv2d))
+        first.forward = torch.autocast("cpu", enabled=False)(first.forward)
         self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
 

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map_only
 from cbr_fast.data.timebase import Timing
 from cbr_fast.errors import InputError
 from cbr_fast.video import VideoError, encode_video, encoders, load_encoder
-from cbr_fast.video.pretrained import PRETRAINED
+from cbr_fast.video.pretrained import DEFAULT_ENCODER, PRETRAINED
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +90,22 @@ def test_bfloat16_is_used_only_where_it_moves_features_by_under_3_percent(pictur
         row, wanted = fast.encode([unit]), exact.encode([unit])
     assert row.dtype == torch.float32 and (row - wanted).norm() < 0.03 * wanted.norm()
     assert row.equal(wanted) == (name == "microsoft/resnet-50")
+
+
+@pytest.mark.hub
+def test_bfloat16_keeps_every_row_of_a_plain_room_within_3_percent(real_data, monkeypatch):
+    """With the pixels in bfloat16 too, one of them moves by 3.4%."""
+    pytest.importorskip("transformers")
+    monkeypatch.setattr(encoders._C, "HAS_BFLOAT16", True)
+    clip = real_data / "falls/videos/s1_ADL_10.mp4"
+    with WideProducts():
+        rows, wanted = (
+            encode_video(clip, load_encoder({"name": DEFAULT_ENCODER}, "cpu", float32=exact), Timing(rate=4))[
+                0
+            ]
+            for exact in (False, True)
+        )
+    assert 0 < (np.linalg.norm(rows - wanted, axis=1) / np.linalg.norm(wanted, axis=1)).max() < 0.03
 
 
 def test_the_next_batch_is_decoded_while_this_one_is_encoded(write_video, mean_colour, tmp_path, monkeypatch):
