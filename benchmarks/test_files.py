@@ -81,6 +81,9 @@ def test_memory_of_evaluate(benchmark, tmp_path, suffix):
         (430_000, 6, " with seconds"),
         (335_000, 6, " with timestamps"),
         (500_000, 6, " with gaps"),
+        (500_000, 6, " with `None` for gaps"),
+        (490_000, 6, " as Excel saves UTF-8"),
+        (380_000, 6, " aligned by spaces"),
     ],
 )
 def test_feature_table(race, tmp_path, rows, width, extra):
@@ -88,17 +91,24 @@ def test_feature_table(race, tmp_path, rows, width, extra):
     polars = pytest.importorskip("polars", reason="peer absent: polars")
     values, path = np.random.default_rng(0).standard_normal((rows, width)).round(5), tmp_path / "a.csv"
     table = pandas.DataFrame(values.copy(), columns=[f"f{column}" for column in range(width)])
+    peers = {"pyarrow": partial(arrow.read_csv, path), "polars": partial(polars.read_csv, path)}
+    options = {"encoding": "utf-8-sig", "lineterminator": "\r\n"} if "Excel" in extra else {}
     if "seconds" in extra:
         table.insert(0, "time", np.arange(rows) / 10)
     if "timestamps" in extra:
         table.insert(0, "time", np.datetime64("2024-01-01T00:00:00.000") + 100 * np.arange(rows))
     if "gaps" in extra:
         table.iloc[51::100] = np.nan
-    table.to_csv(path, index=False)
+    if "None" in extra:
+        options, peers = {"na_rep": "None"}, {"polars": partial(polars.read_csv, path, null_values="None")}
+    if "aligned" in extra:  # Arrow and polars cannot read it
+        np.savetxt(path, values, "%10.5f")
+        peers = {"NumPy": partial(np.loadtxt, path), "pandas": partial(pandas.read_csv, path, sep=r"\s+")}
+    else:
+        table.to_csv(path, index=False, **options)
 
     def ours():
         return open_features(path).videos["a"].read()
 
     np.testing.assert_allclose(ours()[::2], values[::2], rtol=1e-6)
-    peers = {"pyarrow": partial(arrow.read_csv, path), "polars": partial(polars.read_csv, path)}
     race(f"Reading a 25 MB table, {rows:,} x {width:,}{extra}", ours, peers, 2, at_most=True)

@@ -1,13 +1,15 @@
 """Text and JSON files, and the names and numbers in them."""
 
+import codecs
 import io
 import json
 import math
 import re
+import struct
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
@@ -45,6 +47,20 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path} is larger than the {MAX_TEXT_BYTES >> 20} MiB limit for text files.")
         return file.read(MAX_TEXT_BYTES)
+
+
+def utf8_bytes(path: Path) -> bytes:
+    """A large text file in UTF-8. One that is so already is only checked, since decoding is slow."""
+    import pyarrow as pa
+
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    bounds = struct.pack("qq", 0, len(data))
+    with suppress(ValueError):
+        pa.LargeStringArray.from_buffers(1, pa.py_buffer(bounds), pa.py_buffer(data)).validate(full=True)
+        if b"\0" not in data[:2]:  # as UTF-16 has
+            return data
+    with open_text(path) as text:
+        return text.read().encode()
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

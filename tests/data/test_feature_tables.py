@@ -54,6 +54,11 @@ SAVED_FORMS = {
     "local dates": table("at,x,y,z", before=[f"31/01/2024 9:30:{f / 10:04.1f}" for f in FRAMES]),
     "zones": table("at,x,y,z", before=[f"2024-01-31 09:30:{f / 10:04.1f}+01:00" for f in FRAMES]),
     "aligned": table().replace(",", "   "),
+    "padded lines": "  " + table().replace(",", "   ").replace("\n", "  \r\n "),
+    "aligned later": table().replace(",", " ", 9).replace(",", "  "),
+    "aligned text": table("x,y,z,remark", after=["still", '"far  off"'] * 30).replace(",", "  "),
+    "blank line by a clock": table("time,x,y,z", before=FRAMES / 10).replace("\n3.0,", "\n\n3.0,"),
+    "UTF-8 with a mark": table("x,y,z,remark", after=["très"] * 60).encode("utf-8-sig"),
     "old Mac": table().replace("\n", "\r"),
     "UTF-16": table().encode("utf-16"),
     "some trailing empties": table().replace("\n", ",\n", 9),
@@ -70,15 +75,32 @@ def test_only_the_measurements_become_features(load, form):
     np.testing.assert_allclose(dataset.videos[0].features[:], ROWS, atol=1e-6)
 
 
+@pytest.mark.parametrize(("between", "decimal"), [(",", "."), (", ", "."), (";", ","), ("\t", ",")])
 @pytest.mark.parametrize(
-    "mark", ["NaN", "-nan", "NA", "#N/A", "#N/A N/A", "NULL", "None", "1.#IND", "-1.#IND", "-1.#QNAN"]
+    "mark", ["", "NaN", "-nan", "NA", "<NA>", "#N/A", "#N/A N/A", "NULL", "None", "-1.#IND", "-1.#QNAN"]
 )
-def test_a_mark_for_a_missing_value_is_a_gap(load, mark):
-    rows = ROWS.copy()
+def test_a_mark_for_a_missing_value_is_a_gap(load, mark, between, decimal):
+    rows = ROWS.round(2)
     rows[30, 1] = 123456
-    found = load(table(rows=rows).replace("123456.0", mark)).videos[0].features[:]
-    rows[30, 1] = (ROWS[29, 1] + ROWS[31, 1]) / 2
-    np.testing.assert_allclose(found, rows, atol=1e-6)
+    text = table(rows=rows).replace(",", between).replace(".", decimal).replace(f"123456{decimal}0", mark)
+    rows[30, 1] = (rows[29, 1] + rows[31, 1]) / 2
+    np.testing.assert_allclose(load(text).videos[0].features[:], rows, atol=1e-6)
+
+
+def test_two_spaces_enclose_a_gap_unless_the_cells_are_padded(load):
+    rows = ROWS.copy()
+    rows[30, 1] = np.nan
+    found = load(table(rows=rows).replace(",", " ")).videos[0].features[:]
+    assert found[30, 1] == pytest.approx((ROWS[29, 1] + ROWS[31, 1]) / 2)
+    with pytest.raises(InputError, match="line 32: 2 values"):
+        load(table(rows=rows).replace(",", "  "))
+
+
+def test_a_long_aligned_table(tmp_path):
+    rows = np.random.default_rng(0).standard_normal((20_000, 5)).round(3)
+    np.savetxt(tmp_path / "a.csv", rows, "%9.3f", newline=" \n")
+    found = open_features(tmp_path / "a.csv").videos["a"].read()
+    np.testing.assert_array_equal(found, rows.astype(np.float32))
 
 
 def test_a_counter_needs_no_heading(load):
@@ -173,12 +195,14 @@ def test_a_clock_that_drifts_still_places_its_rows(load):
         (table().replace("\n", "\n\n"), "line 4 is blank"),
         (table() + "1,2\n", "line 62: 2 values"),
         (table() + "1,2,3,4\n", "line 62: 4 values"),
+        ("x;y\n" + "0,25;0,5\n" * 9 + "none;1,5\n1.234;2\n" + "0,25;0,5\n" * 9, "line 12.*thousands"),
+        (table("x,y,z,remark", after=["still"] * 59 + ["très"]).encode("cp1252"), "line 61.*not UTF-8"),
         ("#DIV/0!,0.5,0.5\n" + table(""), "line 1.*DIV"),
         (SAVED_FORMS["iso over midnight"] + "Total,1,2,3\n", "line 62.*Total"),
         (table("x,y,z,Rear", after=FRAMES // 30), "'Rear' has a class's name"),
         (table("time,label", (FRAMES // 30)[:, None], FRAMES / 10), "no column of features"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_table_that_could_be_misread_is_refused(load, text, message):
     with pytest.raises(InputError, match=message):

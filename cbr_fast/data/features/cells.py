@@ -1,7 +1,6 @@
 """The cells of a table of features, and the numbers and times in them. Arrow reads all that it can."""
 
 import csv
-import io
 import math
 import re
 from contextlib import suppress
@@ -16,13 +15,15 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers
 from cbr_fast.errors import InputError
 
+LINE = re.compile(rb".*\n|.+")
 TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
 # Arrow is not given those that begin like a number, since looking for them slows it down by a sixth.
-_MISSING_FOR_ARROW = ["", "nan", "NaN", "NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "null", "NULL"]
+_MISSING_FOR_ARROW = ["", "nan", "NaN", "NA", "<NA>", "N/A", "n/a", "#N/A", "#NA", "null", "NULL", "None"]
 _MISSING = frozenset(map(str.casefold, _MISSING_FOR_ARROW)).union(
-    {"<na>", "nat", "none", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+    {"#n/a n/a", "nat", "-nan", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
 )
 _NUMBER = re.compile(r"[-+\u2212]?(?:[.,]?\d(?:[\d.,'\u2019\s]*\d)?\.?(?:e[-+]?\d+)?|inf|infinity)", re.I)
+_QUOTE, _SPACE, _RETURN, _NEWLINE = b'" \r\n'
 _BYTES_IN_CACHE = 2**18
 _BYTES_A_COLUMN = 2**12  # in each block, as Arrow has a cost for every block of every column
 
@@ -63,49 +64,80 @@ class Body:
 
     def table(self) -> tuple[Any, int | None]:
         """An Arrow table with a row for each line, and the first blank line."""
-        for trusts_example in (True, False):  # Arrow is quicker if it is told which columns are numbers
-            with suppress(ValueError):
-                table = self._parsed(self.data, trusts_example)
-                # Arrow skips blank lines, and lets a quotation mark swallow others.
-                if len(table) == _line_count(self.data):
-                    return table, None
-                break
-        width, blank, even = len(self.example), None, io.StringIO()
-        writer = csv.writer(even, delimiter=self.delimiter)
-        for number, line in enumerate(io.BytesIO(self.data), self.first_line):
-            cells = split(line, self.delimiter)
-            if any(cells) and (len(cells) < width or any(cells[width:])):
-                where = f"{self.path}, line {number}"
-                raise InputError(f"{where}: {len(cells)} values, where other rows have {width}.")
-            if width > 1 and not line.strip(b" \r\n"):
-                blank = blank or number
-            writer.writerow((cells + [""] * width)[:width])
-        return self._parsed(even.getvalue().encode()), blank
+        data = _single_spaced(self.data) if self._is_aligned else self.data
+        with suppress(ValueError):
+            table = self._parsed(data)
+            # Arrow skips blank lines, and lets a quotation mark swallow others.
+            if len(table) == _line_count(data):
+                return table, None
+        even, blank = self._evened()
+        return self._parsed(even), blank
 
-    def _parsed(self, data: bytes | memoryview, trusts_example: bool = False) -> Any:
+    @property
+    def _is_aligned(self) -> bool:
+        """Whether spaces pad the cells. Otherwise, two in a row enclose an empty cell."""
+        if self.delimiter != " ":
+            return False
+        first = next(LINE.finditer(self.data))[0].decode().rstrip("\r\n")
+        return len(next(csv.reader([first], delimiter=" "))) > len(self.example)
+
+    def _evened(self) -> tuple[bytes, int | None]:
+        """The lines with as many cells in each, and the first that was blank."""
+        width, mark, blank, lines = len(self.example), self.delimiter.encode(), None, []
+        for number, line in enumerate(bytes(self.data).split(b"\n"), self.first_line):
+            line = b" ".join(line.split()) if mark == b" " else line.rstrip(b"\r")
+            if not line or line.count(mark) != width - 1 or _QUOTE in line or _RETURN in line:
+                cells = split(line, self.delimiter)
+                if any(cells) and (len(cells) < width or any(cells[width:])):
+                    where = f"{self.path}, line {number}"
+                    raise InputError(f"{where}: {len(cells)} values, where other rows have {width}.")
+                if width > 1 and not line.strip(b" \r"):
+                    blank = blank or number
+                escaped = (cell.replace('"', '""') for cell in (cells + [""] * width)[:width])
+                line = self.delimiter.join(f'"{cell}"' for cell in escaped).encode()
+            lines.append(line)
+        return b"\n".join(lines), blank
+
+    @property
+    def _decimal_mark(self) -> str:
+        return "," if self.delimiter != "," and self.numbers.has_decimal_comma else "."
+
+    def _parsed(self, data: bytes | memoryview) -> Any:
         import pyarrow as pa
         import pyarrow.csv
 
         names = list(map(str, range(len(self.example))))
-        # Arrow would take 10:30 for hours and minutes.
-        types = dict.fromkeys(compress(names, map(TIME_OF_DAY.match, self.example)), pa.string())
-        if trusts_example:
-            types |= dict.fromkeys(compress(names, map(is_number, self.example)), pa.float64())
         blocks = pa.csv.ReadOptions(column_names=names, block_size=max(2**20, len(names) * _BYTES_A_COLUMN))
-        values = pa.csv.ConvertOptions(
-            column_types=types,
-            decimal_point="," if self.delimiter != "," and self.numbers.has_decimal_comma else ".",
-            null_values=_MISSING_FOR_ARROW,
-            strings_can_be_null=True,
-            check_utf8=False,
-        )
         separated = pa.csv.ParseOptions(delimiter=self.delimiter)
-        return pa.csv.read_csv(pa.py_buffer(data), blocks, separated, values)
+
+        def read(types: dict[str, Any]) -> Any:
+            values = pa.csv.ConvertOptions(
+                column_types=types,
+                decimal_point=self._decimal_mark,
+                null_values=_MISSING_FOR_ARROW,
+                strings_can_be_null=True,
+                check_utf8=False,
+            )
+            return pa.csv.read_csv(pa.py_buffer(data), blocks, separated, values)
+
+        # Arrow would take 10:30 for hours and minutes.
+        times = dict.fromkeys(compress(names, map(TIME_OF_DAY.match, self.example)), pa.string())
+        with suppress(ValueError):  # it is quicker if it is told which columns are numbers
+            return read(times | dict.fromkeys(compress(names, map(is_number, self.example)), pa.float64()))
+        return read(times)
 
     def as_numbers(self, column: Any, what: str) -> Any:
         """A column that Arrow did not take for numbers, as float64."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
+        if what != "time of day":
+            with suppress(ValueError):  # mostly, only a mark for a missing value was in its way
+                cells = pc.ascii_trim_whitespace(column.cast(pa.string()))
+                if self._decimal_mark == ",":  # a point may then separate thousands, so it must not pass
+                    cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+                is_missing = pc.is_in(pc.ascii_lower(cells), pa.array(sorted(_MISSING)))
+                return pc.if_else(is_missing, None, cells).cast(pa.float64())
         coded, values = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode(), []
         codes = coded.indices.to_numpy()
         lines = self.first_line + np.unique(codes, return_index=True)[1]
@@ -142,10 +174,25 @@ class Body:
         return seconds
 
 
-def _line_count(data: memoryview) -> int:
+def _single_spaced(data: memoryview) -> memoryview:
+    """Without the spaces that pad cells, each of which would be a delimiter to Arrow."""
+    codes = np.frombuffer(bytearray().join([b"\n", data, b"\n"]), np.uint8)
+    for side in (-1, 1):  # first those that follow white space go, and then those that end a line
+        end = 1
+        for start in range(1, len(codes) - 1, _BYTES_IN_CACHE):
+            own = codes[start : min(start + _BYTES_IN_CACHE, len(codes) - 1)]
+            kept = own[(own != _SPACE) | (codes[start + side :][: len(own)] > _SPACE)]
+            codes[end : end + len(kept)] = kept
+            end += len(kept)
+        codes[end] = _NEWLINE
+        codes = codes[: end + 1]
+    return codes[1:-1].data
+
+
+def _line_count(data: bytes | memoryview) -> int:
     codes = np.frombuffer(data, np.uint8)
     parts = np.array_split(codes, len(codes) // _BYTES_IN_CACHE + 1)
-    return 1 + sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
+    return 1 + sum(int(np.count_nonzero(part == _NEWLINE)) for part in parts)
 
 
 def _seconds_of_day(match: re.Match[str]) -> float:

@@ -1,6 +1,5 @@
 """Features as a table of numbers, one row a line: its header, and which of its columns are what."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -12,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from cbr_fast.data.features.cells import TIME_OF_DAY, Body, as_matrix, is_number, is_text, split
+from cbr_fast.data.features.cells import LINE, TIME_OF_DAY, Body, as_matrix, is_number, is_text, split
 from cbr_fast.data.features.clock import Clock
 from cbr_fast.data.features.headings import Role, role_of, tick_seconds
 from cbr_fast.data.features.stored import Columns, StoredArray, Unpacked
 from cbr_fast.data.numbers import Numbers
 from cbr_fast.data.tables import DELIMITERS, HEADER_SEARCH_ROWS
-from cbr_fast.data.text import open_text
+from cbr_fast.data.text import utf8_bytes
 from cbr_fast.errors import InputError
 
 _NO_VALUE = DELIMITERS.encode() + b' "\r'
@@ -82,10 +81,7 @@ def _parse(path: Path) -> tuple[np.ndarray, Columns, Clock | None]:
 
 def _cut(path: Path) -> tuple[list[str], Body]:
     """The headings, if there are any, and the lines below them."""
-    data = path.read_bytes()
-    if not data.isascii() or b"\0" in data[:2]:  # ASCII is UTF-8 already, and decoding it would take long
-        with open_text(path) as text:
-            data = text.read().encode()
+    data = utf8_bytes(path)
     data, end = data if b"\n" in data else data.replace(b"\r", b"\n"), len(data)
     while not data[(last := data.rfind(b"\n", 0, end) + 1) : end].strip(_NO_VALUE):
         if last == 0:
@@ -100,13 +96,11 @@ def _cut(path: Path) -> tuple[list[str], Body]:
     width = median_high(map(len, sample))
     cells = list(zip(*(row for row in sample if len(row) == width), strict=True))
 
-    file = io.BytesIO(data)
-    head = (split(line, delimiter) + [""] * width for line in islice(file, HEADER_SEARCH_ROWS + 1))
-    header, first = _header(path, head, cells)
-    file.seek(0)
-    start = sum(map(len, islice(file, first)))
-    while width > 1 and start < end and not (line := file.readline()).strip(b" \r\n"):
-        start, first = start + len(line), first + 1
+    head = (split(line[0], delimiter) + [""] * width for line in LINE.finditer(data))
+    header, first = _header(path, islice(head, HEADER_SEARCH_ROWS + 1), cells)
+    below = enumerate(islice(LINE.finditer(data), first, None), first)
+    filled = ((index, line.start()) for index, line in below if width == 1 or line[0].strip(b" \r\n"))
+    first, start = next(filled, (first, end))
     if start >= end:
         raise InputError(f"{path} has no rows below its header.")
     numbers = Numbers(islice(chain(*cells), 20 * _SAMPLE_CELLS), delimiter)
