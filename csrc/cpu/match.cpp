@@ -9,7 +9,6 @@ template <class Real>
 void match_tile(const Real* windows, int count, const Real* truths, RowRange candidates, Real* overlaps,
                 int64_t* indices) {
   Real starts[kTile] = {}, ends[kTile] = {}, best[kTile] = {};
-  int64_t best_index[kTile];
   Real earliest = INFINITY, latest = -INFINITY;
   for (int w = 0; w < count; ++w) {
     starts[w] = windows[2 * w];
@@ -17,22 +16,28 @@ void match_tile(const Real* windows, int count, const Real* truths, RowRange can
     earliest = lesser(earliest, starts[w]);
     latest = greater(latest, ends[w]);
   }
-  for (int64_t& index : best_index) index = -1;
+  for (int w = 0; w < count; ++w) indices[w] = -1;
 
-  for (int64_t t = candidates.begin; t < candidates.end; ++t) {
-    const Real start = truths[2 * t], end = truths[2 * t + 1];
-    if (!(start < latest && end > earliest)) continue;  // most truths, when windows come in time order
+  // Indices within a run fit lanes as narrow as a float's, which saves a quarter of the time.
+  constexpr int64_t kRun = 1 << 16;
+  for (int64_t first = candidates.begin; first < candidates.end; first += kRun) {
+    KeyOf<Real> found[kTile] = {};  // one more than the index
+    for (int t = 0; t < lesser(kRun, candidates.end - first); ++t) {
+      const Real start = truths[2 * (first + t)], end = truths[2 * (first + t) + 1];
+      if (!(start < latest && end > earliest)) continue;  // most truths, when windows come in time order
 #pragma omp simd
-    for (int w = 0; w < kTile; ++w) {
-      const Real overlap = tiou(starts[w], ends[w], start, end);
-      best_index[w] = overlap > best[w] ? t : best_index[w];
-      best[w] = greater(best[w], overlap);
+      for (int w = 0; w < kTile; ++w) {
+        const Real overlap = tiou(starts[w], ends[w], start, end);
+        found[w] = overlap > best[w] ? t + 1 : found[w];
+        best[w] = greater(best[w], overlap);
+      }
     }
+    for (int w = 0; w < count; ++w) indices[w] = found[w] ? first + found[w] - 1 : indices[w];
   }
   for (int w = 0; w < count; ++w) {
     const bool valid = candidates.valid && !is_nan(starts[w]) && !is_nan(ends[w]);
     overlaps[w] = valid ? best[w] : NAN;
-    indices[w] = valid ? best_index[w] : -1;
+    indices[w] = valid ? indices[w] : -1;
   }
 }
 

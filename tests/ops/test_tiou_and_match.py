@@ -58,3 +58,10 @@ def test_tiou_gradient(device, grid):
     upstream = torch.randn(9, 9, generator=generator(0), dtype=torch.float64)
     ours = torch.autograd.grad(ops.tiou(*(part.to(device) for part in pair)).cpu(), pair, upstream)
     assert_close(ours, torch.autograd.grad(references.tiou(*pair), pair, upstream))
+
+
+def test_match_among_more_truths_than_16_bits_count(device):
+    truths = torch.arange(140_000.0)[:, None] % 135_000 + torch.tensor([0, 2])  # the last repeat the first
+    wanted = torch.tensor([0, 4_999, 65_535, 65_536, 131_072, 134_999])
+    best, index = ops.match(truths[wanted].to(device), truths.to(device))
+    assert index.tolist() == wanted.tolist() and best.tolist() == [1] * 6
