@@ -81,9 +81,9 @@ def allocate(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Ten
     return output
 
 
-def scratch(like: Tensor, size: int) -> list[Tensor]:
+def scratch(like: Tensor, size: int) -> Tensor | None:
     """The last argument of a CUDA kernel that needs ``size`` bytes to work in. CPU kernels find their own."""
-    return [like.new_empty(size, dtype=torch.uint8)] if uses_cuda_kernels(like.device) else []
+    return like.new_empty(size, dtype=torch.uint8) if uses_cuda_kernels(like.device) else None
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:

@@ -58,7 +58,7 @@ def _spread(
         len(windows) * region_count, rows, width * _checks.sum_dtype(dtype).itemsize
     )
     launch(
-        "region_pool_backward", gradient, windows, regions, videos, offsets, spread, *scratch(gradient, size)
+        "region_pool_backward", gradient, windows, regions, videos, offsets, spread, scratch(gradient, size)
     )
     return spread
 

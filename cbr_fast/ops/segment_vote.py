@@ -21,7 +21,7 @@ def _run(
     scores = _checks.numbers("scores", scores, dtype, segments.shape[0])
     voted, allowed = allocate(kept, *kept.shape), (allow_reversed, False)
     room = scratch(kept, _C.suppression_scratch_bytes(0))
-    bad_rows = launch("segment_vote", kept, segments, scores, allowed, threshold, weigh_by_tiou, voted, *room)
+    bad_rows = launch("segment_vote", kept, segments, scores, allowed, threshold, weigh_by_tiou, voted, room)
     for row, (bounds, weights) in zip(bad_rows, [(segments, scores), (kept, None)], strict=True):
         if row < bounds.shape[0]:
             raise suppression.bad_row(bounds, weights, row, allowed)

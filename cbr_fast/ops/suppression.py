@@ -61,7 +61,7 @@ def run_kernel(kernel: str, inputs: Inputs, allowed: ValueRule, *options: Any) -
     if kernel == "soft_nms":
         outputs.append(_native.allocate(scores, count))
     room = _native.scratch(segments, _native._C.suppression_scratch_bytes(count))
-    size = _native.launch(kernel, *inputs, allowed, *options, *outputs, *room)
+    size = _native.launch(kernel, *inputs, allowed, *options, *outputs, room)
     if size < 0:
         raise bad_row(segments, scores, ~size, allowed)
-    return [output[:size] if room else output.narrow_copy(0, 0, size) for output in outputs]
+    return [output.narrow_copy(0, 0, size) if room is None else output[:size] for output in outputs]

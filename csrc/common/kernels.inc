@@ -1,10 +1,15 @@
 // The kernels that both back ends offer, included once in each one's namespace.
-// `videos` and `offsets` are absent for a single video. Outputs come last.
+// `videos` and `offsets` are absent for a single video. Outputs come last, but for `scratch`, which is absent
+// on the CPU.
 
 void prefix_sums(const Tensor& features, const Tensor& offsets, const Tensor& table);
 
 void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
                  const Tensor& videos, const Tensor& offsets, const Tensor& pooled);
+
+void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
+                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient,
+                          const Tensor& scratch);
 
 void pooled_mlp(const Tensor& table, int64_t rows, const Tensor& windows, const Regions& regions,
                 const Tensor& videos, const Tensor& offsets, const Tensor& bias, const Tensor& length_weight,
@@ -23,6 +28,20 @@ void pairwise_tiou(const Tensor& a, const Tensor& b, const Tensor& overlaps);
 
 void match(const Tensor& windows, const Tensor& truths, const Tensor& videos, const Tensor& offsets,
            const Tensor& overlaps, const Tensor& indices);
+
+// Both return how many were kept, or ~row if a row is refused.
+int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+            const Tensor& kept, const Tensor& scratch);
+
+int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
+                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores, const Tensor& scratch);
+
+// Returns the first row of `segments` and the first of `kept` that is refused, or their numbers of rows.
+std::pair<int64_t, int64_t> segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores,
+                                         const ValueRule& allowed, double threshold, bool weigh_by_tiou,
+                                         const Tensor& voted, const Tensor& scratch);
 
 // The detector's own steps.
 

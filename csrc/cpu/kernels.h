@@ -13,25 +13,6 @@ namespace cbr::cpu {
 
 #include "common/kernels.inc"
 
-// The CUDA kernels of these four also take scratch.
-
-void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
-                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient);
-
-// Both return how many were kept, or ~row if a row is refused.
-int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-            const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-            const Tensor& kept);
-
-int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
-                 const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-                 bool keep_first, const Tensor& kept, const Tensor& kept_scores);
-
-// Returns the first_bad_row of `segments` and that of `kept`.
-std::pair<int64_t, int64_t> segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores,
-                                         const ValueRule& allowed, double threshold, bool weigh_by_tiou,
-                                         const Tensor& voted);
-
 // On a GPU, cuBLAS does the work of these three.
 
 void linear(const Tensor& inputs, const Tensor& weight, const Tensor& bias, const Tensor& outputs);

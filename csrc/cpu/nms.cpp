@@ -89,7 +89,7 @@ int64_t suppress(const Real* segments, const Score* scores, int64_t count, const
 
 int64_t nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
             const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-            const Tensor& kept) {
+            const Tensor& kept, const Tensor& /*scratch*/) {
   const int64_t count = segments.rows;
   if (count == 0) return 0;
   if (const int64_t row = first_bad_row(segments, scores, allowed); row < count) return ~row;

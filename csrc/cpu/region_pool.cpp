@@ -64,7 +64,8 @@ void region_pool(const Tensor& table, int64_t rows, const Tensor& windows, const
 }
 
 void region_pool_backward(const Tensor& gradient, const Tensor& windows, const Regions& regions,
-                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient) {
+                          const Tensor& videos, const Tensor& offsets, const Tensor& feature_gradient,
+                          const Tensor& /*scratch*/) {
   const int64_t rows = feature_gradient.rows, width = feature_gradient.columns;
   const ChangesByRow changes(PackedSegments(windows, videos, offsets, rows), regions, rows);
   with_feature_type(gradient, [&](auto type) {

@@ -50,7 +50,7 @@ struct Voters {
 
 std::pair<int64_t, int64_t> segment_vote(const Tensor& kept, const Tensor& segments, const Tensor& scores,
                                          const ValueRule& allowed, double threshold, bool weigh_by_tiou,
-                                         const Tensor& voted) {
+                                         const Tensor& voted, const Tensor& /*scratch*/) {
   const std::pair bad_rows{first_bad_row(segments, scores, allowed), first_bad_row(kept, {}, allowed)};
   if (bad_rows != std::pair{segments.rows, kept.rows}) return bad_rows;
   with_real_type(kept, [&](auto type) {

@@ -209,7 +209,7 @@ int64_t suppress(const Real* segments, const Real* scores, int64_t count, const 
 
 int64_t soft_nms(const Tensor& segments, const Tensor& scores, const Tensor& groups, const Tensor& videos,
                  const ValueRule& allowed, const Suppression<double>& rule, const KeepLimits& limits,
-                 bool keep_first, const Tensor& kept, const Tensor& kept_scores) {
+                 bool keep_first, const Tensor& kept, const Tensor& kept_scores, const Tensor& /*scratch*/) {
   const int64_t count = segments.rows;
   if (count == 0) return 0;
   if (const int64_t row = first_bad_row(segments, scores, allowed); row < count) return ~row;

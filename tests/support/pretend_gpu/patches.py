@@ -22,7 +22,6 @@ _LAUNCHES_OF_A_CALL = {
     "soft_nms": 11,
 }
 _WAIT = {"nms", "soft_nms", "segment_vote"}
-_TAKE_SCRATCH = {"region_pool_backward", *_WAIT}
 
 
 @dataclass
@@ -39,7 +38,7 @@ machine = Machine()
 def _call_cuda(name, device, arguments):
     with _disable_current_modes():
         if machine.core is None:
-            result = getattr(_C.cpu, name)(*(arguments[:-1] if name in _TAKE_SCRATCH else arguments))
+            result = getattr(_C.cpu, name)(*arguments)
             launches, waits = _LAUNCHES_OF_A_CALL.get(name, 1), name in _WAIT
         else:
             counts = counts_of(machine.core)
