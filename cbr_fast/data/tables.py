@@ -121,8 +121,11 @@ def first_rows(path: Path, text: str, delimiters: str = DELIMITERS) -> Iterator[
 def header_of(path: Path, known: Headings = HEADINGS) -> Header | None:
     """The first row that names a video, a start and an end. Only the start of the file is read."""
     with open_text(path) as file:
-        rows = first_rows(path, file.read(_HEAD_CHARACTERS))
-    required = {"video", "start", "end"}
+        head = file.read(_HEAD_CHARACTERS)
+    required, letters = {"video", "start", "end"}, re.sub(r"[\W\d_]+", "", head.casefold())
+    if not all(any(word in letters for word in known[column]) for column in required):
+        return None  # every table of features is asked, and going through its cells is slower than reading it
+    rows = first_rows(path, head)
     return next((row for row in rows if find_columns(row[2], known).keys() >= required), None)
 
 

@@ -16,8 +16,11 @@ import pytest
 import safetensors.numpy
 import safetensors.torch
 import torch
+from torch.utils._pytree import tree_map
 
-from cbr_fast.data import Provenance, Timing, load_dataset, open_features, write_features
+from cbr_fast.data import Provenance, Timing, load_dataset, open_features, tables, write_features
+from cbr_fast.data.features import binary
+from cbr_fast.data.features.sources import Resampled
 from cbr_fast.errors import InputError
 
 
@@ -108,6 +111,46 @@ def test_what_can_only_be_read_whole_is_read_once(tmp_path, matrix, monkeypatch,
     [source] = open_features(tmp_path).videos.values()
     np.testing.assert_array_equal(np.concatenate([source[row : row + 5] for row in range(0, 50, 5)]), values)
     assert parse.call_count == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "module", "opener"),
+    [
+        ("all.npz", lambda arrays, path: np.savez(path, **arrays), np, "load"),
+        ("all.pt", lambda arrays, path: torch.save(tree_map(torch.tensor, arrays), path), torch, "load"),
+        ("all.safetensors", safetensors.numpy.save_file, binary, "safe_open"),
+    ],
+)
+def test_a_file_of_many_videos_is_opened_again_only_if_it_changes(
+    tmp_path, matrix, monkeypatch, name, save, module, opener
+):
+    arrays, path = {f"v{number}": matrix(20 + number, 3) for number in range(40)}, tmp_path / name
+    save(arrays, path)
+    copied = pickle.loads(pickle.dumps(open_features(path).videos))
+    monkeypatch.setattr(module, opener, opens := Mock(wraps=getattr(module, opener)))
+    for video, source in open_features(path).videos.items():
+        np.testing.assert_array_equal(source.read(), arrays[video])
+    assert 1 <= opens.call_count <= 3
+
+    np.testing.assert_array_equal(copied["v1"].read(), arrays["v1"])
+    save({"v2": -arrays["v2"]}, path)
+    np.testing.assert_array_equal(copied["v2"].read(), -arrays["v2"])
+
+
+def test_a_table_of_numbers_is_not_searched_for_a_header_of_labels(tmp_path, matrix, monkeypatch):
+    save_csv(tmp_path / "a.csv", matrix(7, 3), "x,y,z")
+    monkeypatch.delattr(tables, "first_rows")
+    assert open_features(tmp_path).videos["a"].shape == (7, 3)
+
+
+@pytest.mark.parametrize("ratio", [0.3, 1.25, 2, 7.7, 500])
+def test_resampling_takes_means_over_time_and_keeps_a_constant(matrix, ratio):
+    values = np.c_[matrix(101, 2), np.full(101, 1234.567, np.float32)]
+    found, fine, reach = Resampled(values, ratio)[:], values.repeat(40, axis=0), 20 * max(ratio, 1)
+    centres = 40 * ratio * (np.arange(len(found)) + 0.5)
+    wanted = [fine[max(round(at - reach), 0) : round(at + reach), :2].mean(0) for at in centres]
+    np.testing.assert_allclose(found[:, :2], wanted, atol=1e-4)
+    assert (found[:, 2] == values[0, 2]).all()
 
 
 def test_no_file_stays_open(tmp_path, write, matrix):

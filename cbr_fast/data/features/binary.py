@@ -15,6 +15,7 @@ import numpy as np
 from safetensors import safe_open
 
 from cbr_fast.data.features.extracted import parse_provenance
+from cbr_fast.data.features.reopening import Opener, opener_for
 from cbr_fast.data.features.stored import Index, StoredArray, Unpacked
 from cbr_fast.data.messages import quoted
 from cbr_fast.errors import InputError
@@ -86,37 +87,42 @@ def list_npz(path: Path) -> Arrays:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
         check_expansion(path, sum(member.file_size for member in archive.infolist()))
+        opener = opener_for(np.load, len(archive.infolist()))
         for member in archive.infolist():
             with archive.open(member) as file:
                 shape, _, dtype = _npy_header(file)
             if _is_real(dtype):
                 check_expansion(path, math.prod(shape) * dtype.itemsize)
                 key = member.filename.removesuffix(".npy")
-                arrays[key] = StoredArray(path, shape, Unpacked(partial(_load_npz, path, key)))
+                arrays[key] = StoredArray(path, shape, Unpacked(partial(_load_npz, opener, path, key)))
     return arrays
 
 
-def _load_npz(path: Path, key: str) -> np.ndarray:
-    with np.load(path) as archive:
-        return archive[key]
+def _load_npz(opener: Opener, path: Path, key: str) -> np.ndarray:
+    return opener(path)[key]
 
 
 def list_safetensors(path: Path) -> Arrays:
     arrays = {}
     with safe_open(path, "numpy") as file:
         provenance = parse_provenance(path, file.metadata() or {})
-        for key in file.keys():  # noqa: SIM118
+        keys = file.keys()
+        opener = opener_for(_open_safetensors, len(keys))
+        for key in keys:
             tensor = file.get_slice(key)
             if re.fullmatch(r"BOOL|B?F(16|32|64)|[IU]\d+", tensor.get_dtype()):
                 framework = "pt" if tensor.get_dtype() == "BF16" else "numpy"  # NumPy has no bfloat16
-                take = partial(_take_safetensor, path, key, framework)
+                take = partial(_take_safetensor, opener, path, key, framework)
                 arrays[key] = StoredArray(path, tuple(tensor.get_shape()), take, provenance, bool(provenance))
     return arrays
 
 
-def _take_safetensor(path: Path, key: str, framework: str, index: Index) -> np.ndarray:
-    with safe_open(path, framework) as file:
-        return as_array(file.get_slice(key)[index])
+def _open_safetensors(path: Path, framework: str) -> Any:
+    return safe_open(path, framework)  # which itself cannot be pickled for a DataLoader's worker
+
+
+def _take_safetensor(opener: Opener, path: Path, key: str, framework: str, index: Index) -> np.ndarray:
+    return as_array(opener(path, framework).get_slice(key)[index])
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -132,9 +138,9 @@ def as_array(values: Any) -> np.ndarray:
 def list_torch(path: Path) -> Arrays:
     tensors, mapped = _tensors(path)
     check_expansion(path, sum(tensor.nbytes for tensor in tensors.values()))
-    arrays = {}
+    arrays, opener = {}, opener_for(_tensors, len(tensors)) if mapped else _tensors
     for key, tensor in tensors.items():
-        take = partial(_take_torch, path, key)
+        take = partial(_take_torch, opener, path, key)
         arrays[key] = StoredArray(path, tuple(tensor.shape), take if mapped else Unpacked(partial(take, ())))
     return arrays
 
@@ -160,8 +166,8 @@ def _tensors(path: Path) -> tuple[dict[str, Any], bool]:
     return real, mappable
 
 
-def _take_torch(path: Path, key: str, index: Index) -> np.ndarray:
-    return as_array(_tensors(path)[0][key][index])
+def _take_torch(opener: Opener, path: Path, key: str, index: Index) -> np.ndarray:
+    return as_array(opener(path)[0][key][index])
 
 
 def list_hdf5(path: Path) -> Arrays:

@@ -1,6 +1,7 @@
 """One video's features, read a range of rows at a time."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -182,12 +183,12 @@ class Resampled:
         # The mean over a span of one source row is the straight line between its two neighbours.
         span, count = max(self.ratio, 1), self.source.shape[0]
         bounds = ((rows + 0.5) * self.ratio + np.array([[-span / 2], [span / 2]])).clip(0, count)
-        inside = np.minimum(bounds.astype(np.int64), count - 1)
-        first = int(inside[0, 0])
-        values = as_array(self.source[first : int(inside[1, -1]) + 1])
-        sums = np.cumsum(values, axis=0, dtype=np.float64)
-        before, after = sums[inside - first] - values[inside - first] * (inside + 1 - bounds)[..., None]
-        return (after - before) / (bounds[1] - bounds[0])[:, None]
+        sources = bounds[0, :, None].astype(np.int64) + np.arange(math.ceil(span) + 1)
+        lows, highs = bounds[..., None]
+        weights = (np.minimum(sources + 1, highs) - np.maximum(sources, lows)).clip(0) / (highs - lows)
+        first, sources = int(sources[0, 0]), np.minimum(sources, np.ceil(highs).astype(np.int64) - 1)
+        values = as_array(self.source[first : int(sources[-1, -1]) + 1])
+        return (weights[:, None] @ values[sources - first])[:, 0]  # in float64, so that a constant stays one
 
 
 @dataclass(frozen=True)
