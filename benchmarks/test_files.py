@@ -1,4 +1,4 @@
-"""Large files: scoring a million detections, and reading a table of features."""
+"""Large files: scoring a million detections, and reading features and labels."""
 
 import json
 import subprocess
@@ -7,8 +7,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
+from safetensors.numpy import save_file
+from torch.utils._pytree import tree_map
 
-from cbr_fast.data import Results, open_features, write_results
+from cbr_fast.data import Results, open_features, read_annotations, write_results
 
 DETECTIONS = 1_000_000
 TRUTHS = 20_000
@@ -112,3 +115,36 @@ def test_feature_table(race, tmp_path, rows, width, extra):
 
     np.testing.assert_allclose(ours()[::2], values[::2], rtol=1e-6)
     race(f"Reading a 25 MB table, {rows:,} x {width:,}{extra}", ours, peers, 2, at_most=True)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "save"),
+    [
+        (".npz", lambda arrays, path: np.savez(path, **arrays)),
+        (".pt", lambda arrays, path: torch.save(tree_map(torch.from_numpy, arrays), path)),
+        (".safetensors", save_file),
+    ],
+)
+def test_one_file_of_many_videos(long_race, tmp_path, suffix, save):
+    generator, whole, folder = np.random.default_rng(0), tmp_path / f"all{suffix}", tmp_path / "videos"
+    arrays = {f"v{number}": generator.random((100 + number % 9, 64), np.float32) for number in range(4000)}
+    save(arrays, whole)
+    folder.mkdir()
+    for name, rows in arrays.items():
+        np.save(folder / name, rows)
+
+    def read(path):
+        assert sum(len(video.read()) for video in open_features(path).videos.values()) > 400_000
+
+    peers = {"a .npy file for each": partial(read, folder)}
+    long_race(f"Reading 4,000 videos from one {suffix}", partial(read, whole), peers, 2, at_most=True)
+
+
+def test_labels_of_frames(long_race, tmp_path):
+    """The layout and about the size of Cholec80."""
+    for video in range(80):
+        lines = (f"{frame}\tphase {frame // 8000}\n" for frame in range(56_000))
+        (tmp_path / f"video{video}-phase.txt").write_text("Frame\tPhase\n" + "".join(lines))
+    read = partial(read_annotations, tmp_path, fps=25)
+    assert read().videos["video79"].segments[-1].tolist() == [1920, 2240]
+    long_race("Reading the labels of 4.5 million frames, in 80 tables", read, {}, None)

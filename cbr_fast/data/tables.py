@@ -5,7 +5,8 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from cbr_fast.data.messages import quoted
@@ -19,6 +20,7 @@ _HEAD_CHARACTERS = 2**16
 
 Header = tuple[str, int, list[str]]  # the delimiter, the line and the cells
 Headings = Mapping[str, Sequence[str]]  # what a column holds -> the headings that it may have, best first
+_Body = tuple[Sequence[int], list[list[str]]]  # the line of each row, and the cells of each column
 
 _STARTS, _ENDS = "start begin onset from init", "end stop offset to finish"
 _SECONDS = ("", "s", "sec", "secs", "second", "seconds", "ssmsec", "hhmmssms")
@@ -86,6 +88,32 @@ class Table:
         return {heading: cells[row] for heading, cells in self.others.items()}
 
 
+@dataclass(frozen=True)
+class TableByColumn:
+    """A table that may have millions of rows, and so has no object for each."""
+
+    path: Path
+    delimiter: str
+    lines: Sequence[int]  # of each row
+    headings: dict[str, str]
+    cells: dict[str, list[str]]  # of each column in ``headings``
+    others: dict[str, list[str]]
+
+    def where(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(chain(*(self.cells.get(column, ()) for column in _NUMERIC_COLUMNS)), self.delimiter)
+
+    def by_row(self) -> Table:
+        rows = [
+            (self.where(row), {column: cells[row] for column, cells in self.cells.items()})
+            for row in range(len(self.lines))
+        ]
+        return Table(self.headings, rows, self.numbers, self.others)
+
+
 def split_rows(path: Path, text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, with the lines on which they start."""
     lines = io.StringIO(text, newline="")
@@ -129,32 +157,49 @@ def header_of(path: Path, known: Headings = HEADINGS) -> Header | None:
     return next((row for row in rows if find_columns(row[2], known).keys() >= required), None)
 
 
-def body_rows(
-    path: Path, text: str, delimiter: str, header_line: int, header: list[str]
-) -> Iterator[tuple[str, list[str]]]:
-    """Where each row below the header is, and a cell for each heading. Comments are passed over."""
+def read_table(path: Path, text: str, header: Header, known: Headings = HEADINGS) -> TableByColumn:
+    delimiter, _, names = header
+    places = find_columns(names, known)
+    for index in places.values():
+        if names.count(names[index]) > 1:
+            raise InputError(f"{path}: two columns are headed {quoted(names[index])}. Rename one of them.")
+    lines, cells = _plain_body(text, *header) or _body(path, text, *header)
+    return TableByColumn(
+        path,
+        delimiter,
+        lines,
+        headings={column: names[index] for column, index in places.items()},
+        cells={column: cells[index] for column, index in places.items()},
+        others={name: cells[i] for i, name in enumerate(names) if name and i not in places.values()},
+    )
+
+
+def _body(path: Path, text: str, delimiter: str, header_line: int, header: list[str]) -> _Body:
+    """Comments, empty rows and repeats of the header are passed over."""
+    lines, rows = [], []
     for line, cells in split_rows(path, text, delimiter):
         if line <= header_line or cells == header or (cells[0].startswith("#") and not any(cells[1:])):
             continue
-        where = f"{path}, line {line}"
         if len(cells) == 1 or any(cells[len(header) :]):
             raise InputError(
-                f"{where}: expected {len(header)} cells, got {quoted(cells)}. "
+                f"{path}, line {line}: expected {len(header)} cells, got {quoted(cells)}. "
                 f"Separate cells with {delimiter!r}, and put quotation marks around any value that holds one."
             )
-        yield where, [*map(unprotect, cells), *[""] * (len(header) - len(cells))]
+        lines.append(line)
+        rows.append(cells + [""] * (len(header) - len(cells)))
+    return lines, [[unprotect(row[index]) for row in rows] for index in range(len(header))]
 
 
-def read_table(path: Path, text: str, header: Header, known: Headings = HEADINGS) -> Table:
-    delimiter, _, names = header
-    columns = find_columns(names, known)
-    for index in columns.values():
-        if names.count(names[index]) > 1:
-            raise InputError(f"{path}: two columns are headed {quoted(names[index])}. Rename one of them.")
-    body = list(body_rows(path, text, *header))
-    rows = [(where, {column: cells[index] for column, index in columns.items()}) for where, cells in body]
-    rest = {name: index for index, name in enumerate(names) if name and index not in columns.values()}
-    others = {name: [cells[index] for _, cells in body] for name, index in rest.items()}
-    numeric = (row[column] for _, row in rows for column in _NUMERIC_COLUMNS if column in row)
-    headings = {column: names[index] for column, index in columns.items()}
-    return Table(headings, rows, Numbers(numeric, delimiter), others)
+def _plain_body(text: str, delimiter: str, header_line: int, header: list[str]) -> _Body | None:
+    """The same in a tenth of the time, if no row needs any of that care."""
+    text, width = text.replace("\r\n", "\n").rstrip("\n"), len(header)
+    if delimiter == " " or width == 1 or any(mark in text for mark in "\"'#\r"):
+        return None
+    lines = text.split("\n")[header_line:]
+    if set(map(str.count, lines, repeat(delimiter))) != {width - 1}:
+        return None
+    cells = list(map(str.strip, delimiter.join(lines).split(delimiter)))
+    columns = [cells[index::width] for index in range(width)]
+    if "" in columns[0] or header[0] in columns[0]:
+        return None
+    return range(header_line + 1, header_line + 1 + len(lines)), columns

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -65,8 +66,8 @@ def utf8_bytes(path: Path) -> bytes:
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers from 1."""
-    lines = enumerate(re.split(r"\r\n?|\n", text), 1)
-    return [(number, line.strip()) for number, line in lines if line.strip()]
+    lines = list(map(str.strip, text.replace("\r\n", "\n").replace("\r", "\n").split("\n")))
+    return list(compress(enumerate(lines, 1), lines))
 
 
 def read_json(path: Path) -> Any:

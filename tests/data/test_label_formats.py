@@ -204,6 +204,28 @@ def test_columns_of_0_and_1_without_a_clock_beside_others_need_their_format(writ
     assert actions(read(path, 1, format="frame-table")) == [("a", 1, 2, "dig"), ("b", 0, 1, "dig")]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Cage 4\r\nframe, dig\r\n1, 0\r\n2, 1\r\n3, 1\r\n\r\n",
+        "time\tlabel\n0\t\n0.5\tdig\n1.0\tdig",
+        "video;frame;label\nb;0;\na;0;\nb;1;\na;1;dig\na;2;dig\n",
+    ],
+)
+def test_plain_frames_are_not_read_a_row_at_a_time(write, monkeypatch, text):
+    monkeypatch.delattr("cbr_fast.data.tables._body")
+    monkeypatch.delattr("cbr_fast.data.tables.Numbers")
+    assert actions(read(write("a.csv", text), 2)) == [("a", 0.5, 1.5, "dig")]
+
+
+@pytest.mark.parametrize("line", ["", ",", "# a note", "# a note,", "frame,dig"])
+def test_a_line_without_a_frame_is_passed_over_and_counted(write, line):
+    text = f"frame,dig\n0,0\n1,1\n{line}\n2,1\n"
+    assert actions(read(write("a.csv", text), 2)) == [("a", 0.5, 1.5, "dig")]
+    with pytest.raises(InputError, match="line 6: 9 follows 2"):
+        read(write("a.csv", text + "9,1\n"), 2)
+
+
 def test_frames_that_nobody_labelled_are_ambiguous(write):
     found = read(write("a.csv", ",background,dig\n0,0,1\n1,-1,-1\n2,-1,-1\n"), 1)
     assert (actions(found), found.videos["a"].ambiguous.tolist()) == ([("a", 0, 1, "dig")], [[1, 3]])

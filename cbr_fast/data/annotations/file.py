@@ -18,7 +18,7 @@ from cbr_fast.data.tables import (
     Header,
     Headings,
     Table,
-    find_columns,
+    TableByColumn,
     first_rows,
     heading_key,
     read_table,
@@ -124,9 +124,16 @@ class LabelFile:
 
     def header(self, usual: Headings, *required: str) -> Header | None:
         """The first row that has the ``required`` columns."""
-        wanted = self.known({column: usual[column] for column in required})
-        named = (row for row in self.head if not all(map(looks_numeric, row[2])))
-        return next((row for row in named if find_columns(row[2], wanted).keys() >= {*required}), None)
+        known = self.known({column: usual[column] for column in required})
+        wanted = [known[column] for column in required]
+        rows = (row for row, keys in self._worded_rows if not any(map(keys.isdisjoint, wanted)))
+        return next(rows, None)
+
+    @cached_property
+    def _worded_rows(self) -> list[tuple[Header, set[str]]]:
+        return [
+            (row, {*map(heading_key, row[2])}) for row in self.head if not all(map(looks_numeric, row[2]))
+        ]
 
     def is_below_titles(self, delimiter: str, line: int) -> bool:
         """Whether every row above is narrower, so that none of them is a header."""
@@ -135,6 +142,9 @@ class LabelFile:
         return all(width < widths[line] for above, width in widths.items() if above < line)
 
     def table(self, usual: Headings, header: Header | None) -> Table:
+        return self.table_by_column(usual, header).by_row()
+
+    def table_by_column(self, usual: Headings, header: Header | None) -> TableByColumn:
         if header is None:
             raise InputError(f"{self.path} lacks the columns of this format; it begins {self.beginning}.")
         table = read_table(self.path, self.text, header, self.known(usual))

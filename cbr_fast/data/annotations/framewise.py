@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path, PurePath
@@ -15,7 +15,7 @@ from cbr_fast.data.annotations.file import AMBIGUOUS, Entry, LabelFile
 from cbr_fast.data.annotations.table import unit_of
 from cbr_fast.data.messages import quoted, some_names
 from cbr_fast.data.numbers import looks_numeric
-from cbr_fast.data.tables import FRAME_HEADINGS, Header, find_columns, time_headings
+from cbr_fast.data.tables import FRAME_HEADINGS, Header, TableByColumn, find_columns, time_headings
 from cbr_fast.data.text import as_label, as_name, numbered_lines, tidy_label
 from cbr_fast.errors import InputError
 
@@ -61,8 +61,7 @@ def read_framewise(file: LabelFile) -> Iterator[Entry]:
         runs = [(float(first) - origin, float(last) - origin + 1, name) for first, last, name in ranges]
     elif _is_numbered(labels):
         frames, labels = zip(*_fields(file.path, lines, _NUMBERED_LINE, "FRAME label"), strict=True)
-        places = [f"{file.path}, line {number}" for number in numbers]
-        runs = _runs(labels, _bounds(list(map(float, frames)), places, True))
+        runs = _runs(labels, _bounds(np.array(frames, float), file.path, numbers, True))
     elif numbers[-1] != len(numbers):  # skipping it, or not, would shift every later action
         blank = next(frame for frame, number in enumerate(numbers, 1) if frame != number)
         raise InputError(f"{file.path}, line {blank} is blank. Remove it, or write 'background' there.")
@@ -110,25 +109,50 @@ def frame_table_header(file: LabelFile, is_named: bool = False) -> Header | None
 
 
 def read_frame_table(file: LabelFile) -> Iterator[Entry]:
-    table = file.table(_HEADINGS, frame_table_header(file) or frame_table_header(file, is_named=True))
+    header = frame_table_header(file) or frame_table_header(file, is_named=True)
+    table = file.table_by_column(_HEADINGS, header)
     clock = table.headings.get("time", "frame")
     unit = "frames" if clock.startswith("Unnamed") else unit_of(clock) or file.time_unit
-    videos: defaultdict[str | PurePath, list[int]] = defaultdict(list)
-    own, is_count = file.video, unit in ("frames", "milliseconds")
-    as_time = partial(table.numbers.number, is_count=True) if is_count else table.numbers.seconds
-    marked = {name: cells for name, cells in table.others.items() if _MARKS.keys() & map(str.lower, cells)}
-    for index, (where, row) in enumerate(table.rows):
-        videos[as_name(row["video"], "video", where) if "video" in row else own].append(index)
-    for video, indices in videos.items():
-        places, rows = zip(*(table.rows[index] for index in indices), strict=True)
-        cells = (row.get("time", str(frame)) for frame, row in enumerate(rows))
-        times = [as_time(cell, clock, where) for cell, where in zip(cells, places, strict=True)]
-        bounds = _bounds(times, places, unit == "frames")
-        tracks = [[row["label"] for row in rows]] if "label" in table.headings else []
-        for name, column in () if tracks else marked.items():
-            tracks.append([_marked(name, column[index], table.rows[index][0]) for index in indices])
+    times = (
+        _times(table, clock, is_count=unit in ("frames", "milliseconds")) if "time" in table.cells else None
+    )
+    tracks = [table.cells["label"]] if "label" in table.cells else list(_marked_tracks(table))
+    lines = np.array(table.lines)
+    for video, rows in _rows_by_video(table, file.video).items():
+        ticks = np.arange(len(rows), dtype=float) if times is None else times[rows]
+        bounds = _bounds(ticks, file.path, lines[rows], unit == "frames")
         for labels in tracks:
-            yield from _entries(file, video, _runs(labels, bounds), unit)
+            yield from _entries(file, video, _runs(map(labels.__getitem__, rows), bounds), unit)
+
+
+def _rows_by_video(table: TableByColumn, own: PurePath) -> dict[str | PurePath, list[int]]:
+    if "video" not in table.cells:
+        return {own: list(range(len(table.lines)))} if table.lines else {}
+    videos: dict[str | PurePath, list[int]] = {}
+    for row, cell in enumerate(table.cells["video"]):
+        if cell not in videos:
+            videos[as_name(cell, "video", table.where(row))] = []
+        videos[cell].append(row)
+    return videos
+
+
+def _times(table: TableByColumn, clock: str, is_count: bool) -> np.ndarray:
+    cells = table.cells["time"]
+    digits = "".join(cells) if is_count else "".join(cells).replace(".", "")
+    with suppress(ValueError):  # plain numbers are read all at once
+        if digits.isdecimal() and (times := np.array(cells, float)).max() < 2**53:
+            return times
+    read = partial(table.numbers.number, is_count=True) if is_count else table.numbers.seconds
+    return np.array([read(cell, clock, table.where(row)) for row, cell in enumerate(cells)])
+
+
+def _marked_tracks(table: TableByColumn) -> Iterator[list[str]]:
+    """For each column of 0 and 1, the label that it gives each frame."""
+    for name, cells in table.others.items():
+        distinct = dict.fromkeys(cells)
+        if _MARKS.keys() & map(str.lower, distinct):
+            labels = {cell: _marked(name, cell, table.where(cells.index(cell))) for cell in distinct}
+            yield list(map(labels.__getitem__, cells))
 
 
 def _marked(label: str, cell: str, where: str) -> str:
@@ -138,17 +162,19 @@ def _marked(label: str, cell: str, where: str) -> str:
     return {True: label, False: "", None: AMBIGUOUS}[_MARKS[cell.lower()]]
 
 
-def _bounds(ticks: list[float], places: Sequence[str], are_frames: bool) -> list[float]:
+def _bounds(
+    ticks: np.ndarray, path: Path, lines: Sequence[int] | np.ndarray, are_frames: bool
+) -> list[float]:
     """Where each row starts, and where the last one ends."""
     steps = np.diff(ticks)
     step = float(np.median(steps)) if len(steps) else 1
     for row in np.flatnonzero(abs(steps - step) >= step / 2).tolist():
         raise InputError(
-            f"{places[row + 1]}: {ticks[row + 1]:g} follows {ticks[row]:g}, but the steps must be even. "
-            "Label every frame, or give each action's start and end."
+            f"{path}, line {lines[row + 1]}: {ticks[row + 1]:g} follows {ticks[row]:g}, but the steps must "
+            "be even. Label every frame, or give each action's start and end."
         )
     origin = are_frames and ticks[0] == 1
-    return [tick - origin for tick in (*ticks, ticks[-1] + step)]
+    return (np.append(ticks, ticks[-1] + step) - origin).tolist()
 
 
 def _runs(labels: Iterable[str], bounds: Sequence[float]) -> list[Run]:

@@ -43,7 +43,7 @@ def read_results_table(path: Path) -> Results:
         columns = [known.get(word, word.casefold()) for word in words]
         return _read_plain(path, columns, delimiter, header_line, _table_name)
     with open_text(path) as file:
-        table = read_table(path, file.read(), header)
+        table = read_table(path, file.read(), header).by_row()
     if "score" not in table.headings:
         raise InputError(f"{path} has no column of scores. Results need the header {','.join(HEADINGS)}.")
     marks = next((cells for word, cells in table.others.items() if word.casefold() == "event"), [])
