@@ -22,7 +22,7 @@ class Pretrained:
     embed: Callable[[Any, torch.Tensor], torch.Tensor]
     framer: Framer
     clip_frames: int | None = None  # None for a network that sees one frame at a time
-    bears_bfloat16: bool = True  # its features then stay within 3% of float32's
+    bears_bfloat16: bool = True  # its features then move by 2% or less on average
 
 
 def _class_token_and_patch_mean(model: Any, pixels: torch.Tensor) -> torch.Tensor:
@@ -56,6 +56,14 @@ PRETRAINED = {
 }
 
 
+class _PixelLayer(nn.Conv2d):
+    """Rounding the pixels to bfloat16 moves some rows by over 4%, and their layer is 1% of the work."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(input)
+
+
 class PretrainedNetwork(nn.Module):
     """Takes RGB in [0, 1], as a user's own module does."""
 
@@ -66,9 +74,7 @@ class PretrainedNetwork(nn.Module):
         super().__init__()
         self.model = _download(name)
         self.embed = PRETRAINED[name].embed
-        # Rounding the pixels to bfloat16 moves some rows by over 3%, and their layer is 1% of the work.
-        first: Any = next(layer for layer in self.model.modules() if isinstance(layer, nn.Conv2d))
-        first.forward = torch.autocast("cpu", enabled=False)(first.forward)
+        next(layer for layer in self.model.modules() if type(layer) is nn.Conv2d).__class__ = _PixelLayer
         self.register_buffer("mean", torch.tensor(_IMAGENET_MEAN).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(_IMAGENET_STD).view(3, 1, 1))
 

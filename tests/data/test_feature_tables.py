@@ -54,6 +54,8 @@ SAVED_FORMS = {
     "local dates": table("at,x,y,z", before=[f"31/01/2024 9:30:{f / 10:04.1f}" for f in FRAMES]),
     "zones": table("at,x,y,z", before=[f"2024-01-31 09:30:{f / 10:04.1f}+01:00" for f in FRAMES]),
     "aligned": table().replace(",", "   "),
+    "aligned comment mark": table("# x,y,z").replace(",", "   "),
+    "aligned comments": table("# Cage 4\n% time,x,y,z", before=FRAMES / 10).replace(",", " "),
     "padded lines": "  " + table().replace(",", "   ").replace("\n", "  \r\n "),
     "aligned later": table().replace(",", " ", 9).replace(",", "  "),
     "aligned text": table("x,y,z,remark", after=["still", '"far  off"'] * 30).replace(",", "  "),
@@ -79,7 +81,8 @@ def test_only_the_measurements_become_features(load, form):
 @pytest.mark.parametrize(
     "mark", ["", "NaN", "-nan", "NA", "<NA>", "#N/A", "#N/A N/A", "NULL", "None", "-1.#IND", "-1.#QNAN"]
 )
-def test_a_mark_for_a_missing_value_is_a_gap(load, mark, between, decimal):
+def test_a_mark_for_a_missing_value_is_a_gap(load, monkeypatch, mark, between, decimal):
+    monkeypatch.delattr("cbr_fast.data.features.cells.math")  # which only reading a cell at a time needs
     rows = ROWS.round(2)
     rows[30, 1] = 123456
     text = table(rows=rows).replace(",", between).replace(".", decimal).replace(f"123456{decimal}0", mark)
@@ -96,7 +99,18 @@ def test_two_spaces_enclose_a_gap_unless_the_cells_are_padded(load):
         load(table(rows=rows).replace(",", "  "))
 
 
-def test_a_long_aligned_table(tmp_path):
+@pytest.mark.parametrize(("between", "mark"), [(", ", ""), (",", "#N/A N/A"), (",", "NaT")])
+def test_timestamps_keep_their_dates(load, between, mark):
+    days = [f"{day}T09:00:00" for day in np.datetime64("2024-01-01") + FRAMES]
+    days[30] = mark
+    found = load(table("x,y,z,at", after=days).replace(",", between), rate=1 / 86400).videos[0].features[:]
+    np.testing.assert_allclose(found[31:], ROWS[31:], atol=1e-6)
+    with pytest.raises(InputError, match="rows a second, not 10"):
+        load(table("x,y,z,at", after=days).replace(",", between))
+
+
+def test_a_long_aligned_table_is_not_read_a_line_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.delattr("cbr_fast.data.features.cells.Body._evened")
     rows = np.random.default_rng(0).standard_normal((20_000, 5)).round(3)
     np.savetxt(tmp_path / "a.csv", rows, "%9.3f", newline=" \n")
     found = open_features(tmp_path / "a.csv").videos["a"].read()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from pathlib import Path
 from unittest.mock import Mock
@@ -20,6 +21,7 @@ from torch.utils._pytree import tree_map
 
 from cbr_fast.data import Provenance, Timing, load_dataset, open_features, tables, write_features
 from cbr_fast.data.features import binary
+from cbr_fast.data.features.reopening import opener_for
 from cbr_fast.data.features.sources import Resampled
 from cbr_fast.errors import InputError
 
@@ -137,13 +139,25 @@ def test_a_file_of_many_videos_is_opened_again_only_if_it_changes(
     np.testing.assert_array_equal(copied["v2"].read(), -arrays["v2"])
 
 
+def test_no_other_thread_or_process_shares_an_open_file(tmp_path, monkeypatch):
+    """They would share its position, and so read each other's arrays."""
+    (path := tmp_path / "all.npz").touch()
+    reopen = opener_for(lambda _: object(), 100)
+    own = reopen(path)
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(reopen, path).result() is not own
+    assert reopen(path) is own
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    assert reopen(path) is not own
+
+
 def test_a_table_of_numbers_is_not_searched_for_a_header_of_labels(tmp_path, matrix, monkeypatch):
     save_csv(tmp_path / "a.csv", matrix(7, 3), "x,y,z")
     monkeypatch.delattr(tables, "first_rows")
     assert open_features(tmp_path).videos["a"].shape == (7, 3)
 
 
-@pytest.mark.parametrize("ratio", [0.3, 1.25, 2, 7.7, 500])
+@pytest.mark.parametrize("ratio", [0.3, 1.25, 2, 7.7, 500, 1e12])
 def test_resampling_takes_means_over_time_and_keeps_a_constant(matrix, ratio):
     values = np.c_[matrix(101, 2), np.full(101, 1234.567, np.float32)]
     found, fine, reach = Resampled(values, ratio)[:], values.repeat(40, axis=0), 20 * max(ratio, 1)

@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import threading
@@ -106,6 +107,14 @@ def test_bfloat16_keeps_every_row_of_a_plain_room_within_3_percent(real_data, mo
             for exact in (False, True)
         )
     assert 0 < (np.linalg.norm(rows - wanted, axis=1) / np.linalg.norm(wanted, axis=1)).max() < 0.03
+
+
+@pytest.mark.hub
+def test_the_default_encoder_can_be_sent_to_another_process(pictures):
+    pytest.importorskip("transformers")
+    encoder = load_encoder({"name": DEFAULT_ENCODER}, "cpu", float32=True)
+    units = [[encoder.prepare(pictures[0])]]
+    assert pickle.loads(pickle.dumps(encoder)).encode(units).equal(encoder.encode(units))
 
 
 def test_the_next_batch_is_decoded_while_this_one_is_encoded(write_video, mean_colour, tmp_path, monkeypatch):

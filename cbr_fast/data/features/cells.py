@@ -133,11 +133,10 @@ class Body:
 
         if what != "time of day":
             with suppress(ValueError):  # mostly, only a mark for a missing value was in its way
-                cells = pc.ascii_trim_whitespace(column.cast(pa.string()))
+                cells = _present(column.cast(pa.string()))
                 if self._decimal_mark == ",":  # a point may then separate thousands, so it must not pass
                     cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-                is_missing = pc.is_in(pc.ascii_lower(cells), pa.array(sorted(_MISSING)))
-                return pc.if_else(is_missing, None, cells).cast(pa.float64())
+                return cells.cast(pa.float64())
         coded, values = column.cast(pa.string()).fill_null("").combine_chunks().dictionary_encode(), []
         codes = coded.indices.to_numpy()
         lines = self.first_line + np.unique(codes, return_index=True)[1]
@@ -158,6 +157,11 @@ class Body:
         import pyarrow as pa
         import pyarrow.compute
 
+        if pa.types.is_string(column.type):
+            column = _present(column)
+            with suppress(ValueError):  # only a space or a mark for a missing value may have hidden its dates
+                column[:1].cast(pa.timestamp("ns"))  # this fails sooner
+                column = column.cast(pa.timestamp("ns"))
         first = pa.types.is_string(column.type) and TIME_OF_DAY.search(column.drop_null()[0].as_py())
         if first and first[3]:  # it has hours
             with suppress(ValueError):  # with a date that Arrow knows in front, it reads them all at once
@@ -172,6 +176,15 @@ class Body:
         if (np.diff(seconds[known]) < 0).any():  # the hours start again at noon or midnight
             seconds[known] = np.unwrap(seconds[known], period=12 * 3600)
         return seconds
+
+
+def _present(cells: Any) -> Any:
+    """An Arrow column of text without the spaces around its cells, and with nulls for the missing ones."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    cells = pc.ascii_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), pa.array(sorted(_MISSING))), None, cells)
 
 
 def _single_spaced(data: memoryview) -> memoryview:

@@ -21,6 +21,7 @@ from cbr_fast.data.text import utf8_bytes
 from cbr_fast.errors import InputError
 
 _NO_VALUE = DELIMITERS.encode() + b' "\r'
+_COMMENT_MARK = re.compile(rb"^ *(?:#+|%+|//) +")  # between spaces, it would be a cell and shift the headings
 _CLOCK_ROLES = ("time", "dates", "counter", "index")  # the best first
 _SAMPLE_BYTES = 2**14
 _SAMPLE_ROWS = 1000
@@ -96,7 +97,10 @@ def _cut(path: Path) -> tuple[list[str], Body]:
     width = median_high(map(len, sample))
     cells = list(zip(*(row for row in sample if len(row) == width), strict=True))
 
-    head = (split(line[0], delimiter) + [""] * width for line in LINE.finditer(data))
+    joined = (
+        _COMMENT_MARK.sub(b"#", line[0]) if delimiter == " " else line[0] for line in LINE.finditer(data)
+    )
+    head = (split(line, delimiter) + [""] * width for line in joined)
     header, first = _header(path, islice(head, HEADER_SEARCH_ROWS + 1), cells)
     below = enumerate(islice(LINE.finditer(data), first, None), first)
     filled = ((index, line.start()) for index, line in below if width == 1 or line[0].strip(b" \r\n"))

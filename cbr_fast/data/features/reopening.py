@@ -1,6 +1,7 @@
 """Opens a file again to read one of its arrays. Opening goes through its list of them, which may be long."""
 
 import os
+import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
@@ -20,10 +21,8 @@ def opener_for(open_file: Opener, array_count: int) -> Opener:
 
 def _reopen(open_file: Opener, path: Path, *options: Any) -> Any:
     status = path.stat()
-    # A forked process must not share its parent's position in the file.
-    return _kept_open(
-        open_file, path, options, (os.getpid(), status.st_ino, status.st_size, status.st_mtime_ns)
-    )
+    reader = os.getpid(), threading.get_ident()  # two must not share one position in the file
+    return _kept_open(open_file, path, options, (*reader, status.st_ino, status.st_size, status.st_mtime_ns))
 
 
 @lru_cache(maxsize=Unpacked.MIN_ARRAYS)

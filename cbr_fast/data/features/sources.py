@@ -44,7 +44,7 @@ def _bounds(rows: slice, count: int) -> tuple[int, int]:
 
 @dataclass(eq=False)
 class FeatureSource:
-    """``source[a:b]`` reads those rows and no others, and leaves no file open.
+    """``source[a:b]`` reads those rows and no others. Only the latest files of many arrays stay open.
 
     Values come in the stored float type, or as float32, and are finite: a short run of missing values (NaN)
     is bridged by a straight line, and anything else is an ``InputError`` that names the video and the row.
@@ -183,7 +183,7 @@ class Resampled:
         # The mean over a span of one source row is the straight line between its two neighbours.
         span, count = max(self.ratio, 1), self.source.shape[0]
         bounds = ((rows + 0.5) * self.ratio + np.array([[-span / 2], [span / 2]])).clip(0, count)
-        sources = bounds[0, :, None].astype(np.int64) + np.arange(math.ceil(span) + 1)
+        sources = bounds[0, :, None].astype(np.int64) + np.arange(min(math.ceil(span) + 1, count))
         lows, highs = bounds[..., None]
         weights = (np.minimum(sources + 1, highs) - np.maximum(sources, lows)).clip(0) / (highs - lows)
         first, sources = int(sources[0, 0]), np.minimum(sources, np.ceil(highs).astype(np.int64) - 1)
