@@ -13,6 +13,8 @@ from cbr_fast.data.messages import counted, some_names
 from cbr_fast.data.paths import EXTENSION
 from cbr_fast.data.records import Annotations
 from cbr_fast.data.results.record import Results
+from cbr_fast.data.results.rows import positions
+from cbr_fast.data.text import tidy_label
 from cbr_fast.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -105,16 +107,19 @@ def align_results(results: Results, annotations: Annotations, *, labels: bool = 
         return results
     pairs = _pair_some_videos("results", results.video_names, annotations)
     names = dict.fromkeys(pairs.get(name, name) for name in results.video_names)
-    classes = _align_classes(results.classes, annotations.classes) if labels else results.classes
+    results = _align_classes(results, annotations.classes) if labels else results
     _note([name for name in names if name not in annotations.videos], "video", "with results but no truth")
     _note([name for name in annotations.videos if name not in names], "annotated video", "without results")
-    return replace(results, video_names=tuple(names), classes=classes)
+    return replace(results, video_names=tuple(names))
 
 
-def _align_classes(classes: tuple[str, ...], known: tuple[str, ...]) -> tuple[str, ...]:
+def _align_classes(results: Results, known: tuple[str, ...]) -> Results:
+    tidy = [label if label in known else tidy_label(label) for label in results.classes]
+    classes = tuple(dict.fromkeys(tidy))
     pairs = pair_names(classes, known, label_key)
     if classes and not pairs:
         fix = "Use the annotations' class names or ids, or `proposals` to ignore classes."
         raise _nothing_lines_up("results' labels", classes, known, fix)
     _note([label for label in classes if label not in pairs], "class", "with results but no truth")
-    return tuple(pairs.get(label, label) for label in classes)
+    renamed = tuple(pairs.get(label, label) for label in classes)
+    return replace(results, classes=renamed, labels=positions(tidy, classes)[results.labels])

@@ -1,4 +1,7 @@
+from unittest.mock import Mock
+
 import numpy as np
+import pyarrow.csv
 import pytest
 
 from cbr_fast.data import Timing, load_dataset, open_features
@@ -115,6 +118,15 @@ def test_a_long_aligned_table_is_not_read_a_line_at_a_time(tmp_path, monkeypatch
     np.savetxt(tmp_path / "a.csv", rows, "%9.3f", newline=" \n")
     found = open_features(tmp_path / "a.csv").videos["a"].read()
     np.testing.assert_array_equal(found, rows.astype(np.float32))
+
+
+def test_arrows_threads_hold_none_of_pythons_memory(write, monkeypatch):
+    """One that lets go of it while Python exits aborts the process."""
+    data = table().encode()
+    monkeypatch.setattr("cbr_fast.data.features.delimited.utf8_bytes", lambda _: data)
+    monkeypatch.setattr("pyarrow.csv.read_csv", read := Mock(wraps=pyarrow.csv.read_csv))
+    open_features(write("a.csv", data))
+    assert not np.shares_memory(*(np.frombuffer(each, np.uint8) for each in (read.call_args.args[0], data)))
 
 
 def test_a_counter_needs_no_heading(load):

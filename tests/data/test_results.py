@@ -211,6 +211,12 @@ def test_align_renames_what_is_plainly_the_same(caplog):
     assert all(name in caplog.text for name in ("'z'", "'c'", "'jump'"))
 
 
+def test_align_joins_labels_that_differ_invisibly():
+    rows = [Row("a", 0, 1, label, 1) for label in ("saut\u00e9 pan", "stir", "saute\u0301  pan")]
+    aligned = align_results(from_rows(rows), truth("a", ["saut\u00e9 pan", "stir"]))
+    assert labels(aligned) == ["saut\u00e9 pan", "stir", "saut\u00e9 pan"] and len(aligned.classes) == 2
+
+
 def test_align_does_not_take_a_name_from_another_subset():
     results = from_rows([Row("v_a", 0, 1, "wave", 1)])
     with pytest.raises(InputError, match="another subset"):

@@ -109,6 +109,9 @@ class Body:
         names = list(map(str, range(len(self.example))))
         blocks = pa.csv.ReadOptions(column_names=names, block_size=max(2**20, len(names) * _BYTES_A_COLUMN))
         separated = pa.csv.ParseOptions(delimiter=self.delimiter)
+        # Arrow's threads may let go of Python's own memory only as Python exits, which aborts the process.
+        copy = pa.allocate_buffer(len(data))
+        memoryview(copy).cast("B")[:] = data
 
         def read(types: dict[str, Any]) -> Any:
             values = pa.csv.ConvertOptions(
@@ -118,7 +121,7 @@ class Body:
                 strings_can_be_null=True,
                 check_utf8=False,
             )
-            return pa.csv.read_csv(pa.py_buffer(data), blocks, separated, values)
+            return pa.csv.read_csv(copy, blocks, separated, values)
 
         # Arrow would take 10:30 for hours and minutes.
         times = dict.fromkeys(compress(names, map(TIME_OF_DAY.match, self.example)), pa.string())
