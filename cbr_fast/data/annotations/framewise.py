@@ -113,9 +113,8 @@ def read_frame_table(file: LabelFile) -> Iterator[Entry]:
     table = file.table_by_column(_HEADINGS, header)
     clock = table.headings.get("time", "frame")
     unit = "frames" if clock.startswith("Unnamed") else unit_of(clock) or file.time_unit
-    times = (
-        _times(table, clock, is_count=unit in ("frames", "milliseconds")) if "time" in table.cells else None
-    )
+    is_count = unit in ("frames", "milliseconds")
+    times = _times(table, clock, is_count) if "time" in table.cells else None
     tracks = [table.cells["label"]] if "label" in table.cells else list(_marked_tracks(table))
     lines = np.array(table.lines)
     for video, rows in _rows_by_video(table, file.video).items():

@@ -17,6 +17,7 @@ from cbr_fast.errors import InputError
 
 LINE = re.compile(rb".*\n|.+")
 TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Arrow is not given those that begin like a number, since looking for them slows it down by a sixth.
 _MISSING_FOR_ARROW = ["", "nan", "NaN", "NA", "<NA>", "N/A", "n/a", "#N/A", "#NA", "null", "NULL", "None"]
 _MISSING = frozenset(map(str.casefold, _MISSING_FOR_ARROW)).union(
@@ -160,11 +161,9 @@ class Body:
         import pyarrow as pa
         import pyarrow.compute
 
-        if pa.types.is_string(column.type):
-            column = _present(column)
-            with suppress(ValueError):  # only a space or a mark for a missing value may have hidden its dates
-                column[:1].cast(pa.timestamp("ns"))  # this fails sooner
-                column = column.cast(pa.timestamp("ns"))
+        if pa.types.is_string(column.type) and _ISO_DATE.search("".join(column.drop_null()[:50].to_pylist())):
+            with suppress(ValueError):  # a space or a mark for a missing value may have hidden its dates
+                column = _present(column).cast(pa.timestamp("ns"))
         first = pa.types.is_string(column.type) and TIME_OF_DAY.search(column.drop_null()[0].as_py())
         if first and first[3]:  # it has hours
             with suppress(ValueError):  # with a date that Arrow knows in front, it reads them all at once
