@@ -82,11 +82,12 @@ def test_only_the_measurements_become_features(load, form):
 
 @pytest.mark.parametrize(("between", "decimal"), [(",", "."), (", ", "."), (";", ","), ("\t", ",")])
 @pytest.mark.parametrize(
-    "mark", ["", "NaN", "-nan", "NA", "<NA>", "#N/A", "#N/A N/A", "NULL", "None", "-1.#IND", "-1.#QNAN"]
+    "mark",
+    ["", "NaN", "-nan", "NA", "<NA>", "#N/A", "#N/A N/A", "NULL", "None", "1.#IND", "-1.#IND", "-1.#QNAN"],
 )
 def test_a_mark_for_a_missing_value_is_a_gap(load, monkeypatch, mark, between, decimal):
     monkeypatch.delattr("cbr_fast.data.features.cells.math")  # which only reading a cell at a time needs
-    rows = ROWS.round(2)
+    rows = ROWS.copy()
     rows[30, 1] = 123456
     text = table(rows=rows).replace(",", between).replace(".", decimal).replace(f"123456{decimal}0", mark)
     rows[30, 1] = (rows[29, 1] + rows[31, 1]) / 2

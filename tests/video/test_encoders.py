@@ -99,13 +99,9 @@ def test_bfloat16_keeps_every_row_of_a_plain_room_within_3_percent(real_data, mo
     pytest.importorskip("transformers")
     monkeypatch.setattr(encoders._C, "HAS_BFLOAT16", True)
     clip = real_data / "falls/videos/s1_ADL_10.mp4"
+    fast, exact = (load_encoder({"name": DEFAULT_ENCODER}, "cpu", float32=each) for each in (False, True))
     with WideProducts():
-        rows, wanted = (
-            encode_video(clip, load_encoder({"name": DEFAULT_ENCODER}, "cpu", float32=exact), Timing(rate=4))[
-                0
-            ]
-            for exact in (False, True)
-        )
+        rows, wanted = (encode_video(clip, encoder, Timing(rate=4))[0] for encoder in (fast, exact))
     assert 0 < (np.linalg.norm(rows - wanted, axis=1) / np.linalg.norm(wanted, axis=1)).max() < 0.03
 
 

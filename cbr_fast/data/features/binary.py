@@ -138,7 +138,8 @@ def as_array(values: Any) -> np.ndarray:
 def list_torch(path: Path) -> Arrays:
     tensors, mapped = _tensors(path)
     check_expansion(path, sum(tensor.nbytes for tensor in tensors.values()))
-    arrays, opener = {}, opener_for(_tensors, len(tensors)) if mapped else _tensors
+    opener = opener_for(_tensors, len(tensors)) if mapped else _tensors
+    arrays = {}
     for key, tensor in tensors.items():
         take = partial(_take_torch, opener, path, key)
         arrays[key] = StoredArray(path, tuple(tensor.shape), take if mapped else Unpacked(partial(take, ())))

@@ -1,6 +1,7 @@
 """The cells of a table of features, and the numbers and times in them. Arrow reads all that it can."""
 
 import csv
+import io
 import math
 import re
 from contextlib import suppress
@@ -15,7 +16,6 @@ from cbr_fast.data.messages import quoted
 from cbr_fast.data.numbers import Numbers
 from cbr_fast.errors import InputError
 
-LINE = re.compile(rb".*\n|.+")
 TIME_OF_DAY = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Arrow is not given those that begin like a number, since looking for them slows it down by a sixth.
@@ -79,25 +79,26 @@ class Body:
         """Whether spaces pad the cells. Otherwise, two in a row enclose an empty cell."""
         if self.delimiter != " ":
             return False
-        first = next(LINE.finditer(self.data))[0].decode().rstrip("\r\n")
+        first = next(re.finditer(rb".*", self.data))[0].decode().rstrip("\r")
         return len(next(csv.reader([first], delimiter=" "))) > len(self.example)
 
     def _evened(self) -> tuple[bytes, int | None]:
         """The lines with as many cells in each, and the first that was blank."""
-        width, mark, blank, lines = len(self.example), self.delimiter.encode(), None, []
+        width, mark, blank, even = len(self.example), self.delimiter.encode(), None, io.StringIO()
+        writer = csv.writer(even, delimiter=self.delimiter, quoting=csv.QUOTE_ALL)
         for number, line in enumerate(bytes(self.data).split(b"\n"), self.first_line):
             line = b" ".join(line.split()) if mark == b" " else line.rstrip(b"\r")
-            if not line or line.count(mark) != width - 1 or _QUOTE in line or _RETURN in line:
-                cells = split(line, self.delimiter)
-                if any(cells) and (len(cells) < width or any(cells[width:])):
-                    where = f"{self.path}, line {number}"
-                    raise InputError(f"{where}: {len(cells)} values, where other rows have {width}.")
-                if width > 1 and not line.strip(b" \r"):
-                    blank = blank or number
-                escaped = (cell.replace('"', '""') for cell in (cells + [""] * width)[:width])
-                line = self.delimiter.join(f'"{cell}"' for cell in escaped).encode()
-            lines.append(line)
-        return b"\n".join(lines), blank
+            if line and line.count(mark) == width - 1 and _QUOTE not in line and _RETURN not in line:
+                even.write(line.decode() + "\n")
+                continue
+            cells = split(line, self.delimiter)
+            if any(cells) and (len(cells) < width or any(cells[width:])):
+                where = f"{self.path}, line {number}"
+                raise InputError(f"{where}: {len(cells)} values, where other rows have {width}.")
+            if width > 1 and not line.strip(b" \r"):
+                blank = blank or number
+            writer.writerow((cells + [""] * width)[:width])
+        return even.getvalue().encode(), blank
 
     @property
     def _decimal_mark(self) -> str:

@@ -1,5 +1,6 @@
 """Features as a table of numbers, one row a line: its header, and which of its columns are what."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr_fast.data.features.cells import LINE, TIME_OF_DAY, Body, as_matrix, is_number, is_text, split
+from cbr_fast.data.features.cells import TIME_OF_DAY, Body, as_matrix, is_number, is_text, split
 from cbr_fast.data.features.clock import Clock
 from cbr_fast.data.features.headings import Role, role_of, tick_seconds
 from cbr_fast.data.features.stored import Columns, StoredArray, Unpacked
@@ -97,14 +98,14 @@ def _cut(path: Path) -> tuple[list[str], Body]:
     width = median_high(map(len, sample))
     cells = list(zip(*(row for row in sample if len(row) == width), strict=True))
 
-    joined = (
-        _COMMENT_MARK.sub(b"#", line[0]) if delimiter == " " else line[0] for line in LINE.finditer(data)
-    )
-    head = (split(line, delimiter) + [""] * width for line in joined)
-    header, first = _header(path, islice(head, HEADER_SEARCH_ROWS + 1), cells)
-    below = enumerate(islice(LINE.finditer(data), first, None), first)
-    filled = ((index, line.start()) for index, line in below if width == 1 or line[0].strip(b" \r\n"))
-    first, start = next(filled, (first, end))
+    file = io.BytesIO(data)
+    top = islice(file, HEADER_SEARCH_ROWS + 1)
+    joined = (_COMMENT_MARK.sub(b"#", line) if delimiter == " " else line for line in top)
+    header, first = _header(path, (split(line, delimiter) + [""] * width for line in joined), cells)
+    file.seek(0)
+    start = sum(map(len, islice(file, first)))
+    while width > 1 and start < end and not (line := file.readline()).strip(b" \r\n"):
+        start, first = start + len(line), first + 1
     if start >= end:
         raise InputError(f"{path} has no rows below its header.")
     numbers = Numbers(islice(chain(*cells), 20 * _SAMPLE_CELLS), delimiter)

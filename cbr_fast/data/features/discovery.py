@@ -83,7 +83,7 @@ def is_feature_file(path: Path) -> bool:
     if _LISTERS.get(path.suffix.lower()) is not list_delimited:
         return _may_hold_features(path)
     with suppress(InputError):  # a damaged file is named later, along with the others
-        return not (is_summary_table(path) or header_of(path) or header_of(path, FRAME_HEADINGS))
+        return not (is_summary_table(path) or header_of(path, FRAME_HEADINGS))
     return True
 
 
